@@ -1,0 +1,20 @@
+find_package(nlohmann_json REQUIRED)
+
+add_executable(weft-bench
+  command_line.cpp context.cpp cpu_rivals.cpp gemm_case.cpp main.cpp plain_case.cpp race.cpp
+  random_product.cpp report.cpp)
+target_include_directories(weft-bench PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft-bench PRIVATE
+  weft::weft weft_vendor MPI::MPI_CXX CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::openblas)
+set_source_files_properties(cpu_rivals.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
+if(gpu STREQUAL "cuda")
+  find_path(NCCL_INCLUDE_DIR nccl_device.h HINTS ${CUDAToolkit_INCLUDE_DIRS})  # From 2.28 on.
+  find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+  if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY AND TARGET CUDA::cublas)
+    target_sources(weft-bench PRIVATE cuda_rivals.cpp)
+    target_compile_definitions(weft-bench PRIVATE WITH_NCCL)
+    target_include_directories(weft-bench SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+    target_link_libraries(weft-bench PRIVATE ${NCCL_LIBRARY} CUDA::cublas)
+  endif()
+endif()

@@ -1,0 +1,126 @@
+#include <mpi.h>
+
+#include <algorithm>
+#include <chrono>
+#include <memory>
+#include <tuple>
+
+#include "bench/bench.hpp"
+
+#if defined(WEFT_WITH_CUDA) || defined(WEFT_WITH_HIP)
+#define WITH_GPU
+#include "weft/device/vendor.hpp"
+#endif
+
+namespace bench {
+
+namespace {
+
+using Work = std::function<void()>;
+
+constexpr int samples = 5;
+constexpr double gpu_sample_us = 4000;
+constexpr double cpu_sample_us = 40000;
+
+bool on_cpu(const Context& context) { return context.comm.device().backend == weft::Backend::cpu; }
+
+#ifdef WITH_GPU
+using weft::vendor::check;
+
+auto native(const Context& context) { return context.stream.as<weft::vendor::StreamHandle>(); }
+
+Work as_graph(const Context& context, const Work& work) {
+  WEFT_GPU(Graph_t) graph = nullptr;
+  check(WEFT_GPU(StreamBeginCapture)(native(context), WEFT_GPU(StreamCaptureModeThreadLocal)),
+        "capture");
+  work();
+  check(WEFT_GPU(StreamEndCapture)(native(context), &graph), "capture");
+  WEFT_GPU(GraphExec_t) runnable = nullptr;
+  check(WEFT_GPU(GraphInstantiateWithFlags)(&runnable, graph, 0), "building a graph");
+  check(WEFT_GPU(GraphDestroy)(graph), "building a graph");
+  const std::shared_ptr<void> owner(runnable, WEFT_GPU(GraphExecDestroy));
+  return [&context, runnable, owner] {
+    check(WEFT_GPU(GraphLaunch)(runnable, native(context)), "replaying a graph");
+  };
+}
+
+double time_on_gpu(const Context& context, const Work& work) {
+  const auto mark = [&] {
+    WEFT_GPU(Event_t) event = nullptr;
+    check(WEFT_GPU(EventCreate)(&event), "timing");
+    check(WEFT_GPU(EventRecord)(event, native(context)), "timing");
+    return std::shared_ptr<std::remove_pointer_t<decltype(event)>>(event, WEFT_GPU(EventDestroy));
+  };
+  const auto start = mark();
+  work();
+  const auto stop = mark();
+  context.comm.synchronize(context.stream);
+  float milliseconds = 0;
+  check(WEFT_GPU(EventElapsedTime)(&milliseconds, start.get(), stop.get()), "timing");
+  return 1000.0 * milliseconds;
+}
+#endif
+
+Work repeated(const Context& context, const Work& once, int times) {
+  Work all = [&once, times] {
+    for (int i = 0; i < times; ++i) once();
+  };
+#ifdef WITH_GPU
+  if (!on_cpu(context) && !context.config.eager) return as_graph(context, all);
+#endif
+  std::ignore = context;
+  return all;
+}
+
+double time_on_this_rank(const Context& context, const Work& work) {
+  // The untimed run lets the host get ahead of a GPU; the barrier starts all ranks together.
+  if (!on_cpu(context)) work();
+  weft::barrier(context.comm, context.stream);
+#ifdef WITH_GPU
+  if (!on_cpu(context)) return time_on_gpu(context, work);
+#endif
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  const auto stop = std::chrono::steady_clock::now();
+  weft::barrier(context.comm);  // MPI's would spin on the cores that slower ranks need.
+  return std::chrono::duration<double, std::micro>(stop - start).count();
+}
+
+double time_on_slowest_rank(const Context& context, const Work& work) {
+  double us = time_on_this_rank(context, work);
+  MPI_Allreduce(MPI_IN_PLACE, &us, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  return us;
+}
+
+}  // namespace
+
+Times race(const Context& context, const Contestants& contestants) {
+  struct Lane {
+    Work work;
+    int calls;
+    std::vector<double> us;
+  };
+  std::map<std::string, Lane> lanes;
+  for (const auto& [name, once] : contestants) {
+    once();
+    const double fit =
+        (on_cpu(context) ? cpu_sample_us : gpu_sample_us) / time_on_slowest_rank(context, once);
+    const int calls = context.config.iterations > 0
+                          ? context.config.iterations
+                          : static_cast<int>(std::clamp(fit, on_cpu(context) ? 1.0 : 3.0, 200.0));
+    lanes[name] = {repeated(context, once, calls), calls, {}};
+  }
+  for (int sample = 0; sample < samples; ++sample) {
+    for (auto& [name, lane] : lanes) {
+      lane.us.push_back(time_on_slowest_rank(context, lane.work) / lane.calls);
+    }
+  }
+  Times times;
+  for (auto& [name, lane] : lanes) {
+    std::ranges::sort(lane.us);
+    times[name] = lane.us[samples / 2];
+  }
+  return times;
+}
+
+}  // namespace bench

@@ -1,0 +1,60 @@
+# libweft. Tests link its objects to reach what it does not export.
+
+add_library(weft_objects OBJECT
+  collectives/arguments.cpp
+  collectives/cpu_kernels.cpp
+  collectives/gemm.cpp
+  collectives/gemm_arguments.cpp
+  collectives/plain.cpp
+  collectives/plan.cpp
+  src/call.cpp
+  src/communicator.cpp
+  src/cpu_device.cpp
+  src/devices.cpp
+  src/heap.cpp
+  src/log.cpp
+  src/names.cpp
+  src/placement.cpp
+  src/segments.cpp
+  src/settings.cpp
+  src/state.cpp
+  src/watchdog.cpp
+  transport/connect.cpp
+  transport/socket_mesh.cpp
+  transport/unix_socket.cpp)
+target_include_directories(weft_objects PUBLIC include ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft_objects PUBLIC
+  weft_vendor Threads::Threads PkgConfig::hwloc PkgConfig::openblas)
+
+# spdlog is compiled in and hidden, so it cannot clash with an application's own version.
+target_include_directories(weft_objects SYSTEM PRIVATE
+  $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
+set_source_files_properties(src/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+
+# Selects vectorise only if they may not trap; without contraction, all vector widths agree.
+set_source_files_properties(collectives/cpu_kernels.cpp PROPERTIES
+  COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off")
+
+if(gpu STREQUAL "none")
+  target_sources(weft_objects PRIVATE src/no_gpu.cpp)
+else()
+  target_sources(weft_objects PRIVATE src/gpu_device.cpp collectives/gpu_kernels.cu)
+endif()
+if(gpu STREQUAL "hip")
+  set_source_files_properties(collectives/gpu_kernels.cu PROPERTIES LANGUAGE HIP)
+elseif(gpu STREQUAL "cuda")
+  # wgmma exists in sm_90a alone, whatever the other kernels are built for.
+  add_library(weft_hopper OBJECT collectives/hopper_kernels.cu)
+  set_target_properties(weft_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
+  target_compile_options(weft_hopper PRIVATE -gencode=arch=compute_90a,code=sm_90a)
+  target_include_directories(weft_hopper PRIVATE include ${PROJECT_SOURCE_DIR})
+  target_link_libraries(weft_hopper PRIVATE weft_vendor)
+  target_sources(weft_objects INTERFACE $<TARGET_OBJECTS:weft_hopper>)
+endif()
+
+add_library(weft SHARED)
+add_library(weft::weft ALIAS weft)
+target_link_libraries(weft PRIVATE weft_objects)
+target_include_directories(weft PUBLIC include)
+target_compile_features(weft PUBLIC cxx_std_20)
+set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

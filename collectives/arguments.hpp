@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "src/state.hpp"
+#include "src/text.hpp"
+#include "weft/device/peers.hpp"
+
+namespace weft {
+
+/// The bytes that an argument spans. With a negative stride, some lie before its pointer.
+struct Span {
+  const void* pointer;
+  Index before;
+  Index after;
+
+  [[nodiscard]] bool empty() const { return after == 0; }
+  [[nodiscard]] bool overlaps(const Span& other) const;
+};
+
+/// Checks one call's arguments, before anything is sent. Errors name the call and the argument.
+class Arguments {
+ public:
+  Arguments(std::string_view call, const detail::State& state) : call_(call), state_(state) {}
+
+  template <class... Parts>
+  void require(bool holds, const Parts&... complaint) const {
+    if (!holds) fail(ErrorCode::invalid_argument, call_, ": ", complaint...);
+  }
+
+  /// Requires memory that kernels can use. The address is valid if it is in the heap.
+  device::HeapAddress memory(std::string_view name, const Span& span) const;  // NOLINT(*nodiscard)
+
+  [[nodiscard]] const detail::State& state() const { return state_; }
+
+ private:
+  std::string_view call_;
+  const detail::State& state_;
+};
+
+}  // namespace weft

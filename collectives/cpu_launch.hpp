@@ -1,0 +1,43 @@
+#pragma once
+
+#include <future>
+#include <vector>
+
+namespace weft {
+
+// A kernel is inlined whole into one of these, and so compiled once for each vector width.
+#ifdef __x86_64__
+template <class Kernel>
+[[gnu::flatten, gnu::target("avx512f,avx512bw,avx512dq,avx512vl")]] void run_with_avx512(
+    const Kernel& kernel, int team) {
+  kernel(team);
+}
+
+template <class Kernel>
+[[gnu::flatten, gnu::target("avx2")]] void run_with_avx2(const Kernel& kernel, int team) {
+  kernel(team);
+}
+#endif
+
+template <class Kernel>
+void run_with_widest_vectors(const Kernel& kernel, int team) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512bw")) return run_with_avx512(kernel, team);
+  if (__builtin_cpu_supports("avx2")) return run_with_avx2(kernel, team);
+#endif
+  kernel(team);
+}
+
+/// Runs `kernel(team)` for all teams at once, the first on the calling thread.
+template <class Kernel>
+void launch_on_cpu(int teams, const Kernel& kernel) {
+  std::vector<std::future<void>> others;
+  for (int team = 1; team < teams; ++team) {
+    others.push_back(
+        std::async(std::launch::async, [&kernel, team] { run_with_widest_vectors(kernel, team); }));
+  }
+  run_with_widest_vectors(kernel, 0);
+  for (auto& other : others) other.get();
+}
+
+}  // namespace weft

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "weft/buffer.hpp"
+#include "weft/devices.hpp"
+#include "weft/export.hpp"
+#include "weft/stream.hpp"
+
+namespace weft {
+
+namespace detail {
+struct State;
+}
+
+/// A group of ranks with a symmetric heap. Make one with from_mpi or connect.
+///
+/// Every rank makes the same collective calls in the same order. Calls from several threads or on
+/// several streams run one after the other, in the order in which they were made.
+class WEFT_API Communicator {
+ public:
+  explicit Communicator(std::unique_ptr<detail::State> state);
+  Communicator(Communicator&&) noexcept;
+  Communicator& operator=(Communicator&&) noexcept;
+  /// Waits for this rank's work. It is not collective and does not need MPI.
+  ~Communicator();
+
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int size() const;
+  [[nodiscard]] const DeviceInfo& device() const;
+  /// The most blocks, or CPU threads, that one operation uses.
+  [[nodiscard]] int teams() const;
+
+  /// Allocates from the symmetric heap. Collective: all ranks ask for the same size, and all get
+  /// the memory or the error. Releasing the buffer is local and never waits.
+  template <class T>
+  [[nodiscard]] Buffer<T> allocate(std::size_t count) {
+    return {allocate_bytes(count, sizeof(T), true), count};
+  }
+
+  /// Allocates ordinary device memory, which peers cannot address.
+  template <class T>
+  [[nodiscard]] Buffer<T> allocate_local(std::size_t count) {
+    return {allocate_bytes(count, sizeof(T), false), count};
+  }
+
+  /// Where this rank's device finds `rank`'s copy of what `pointer` addresses in the heap.
+  template <class T>
+  [[nodiscard]] T* peer_pointer(T* pointer, int rank) const {
+    return static_cast<T*>(translate(pointer, rank));
+  }
+
+  /// The device memory that the heap holds on this rank, in use or not.
+  [[nodiscard]] std::size_t heap_bytes() const;
+
+  [[nodiscard]] OwnedStream create_stream() const;
+
+  /// Waits for the stream, and throws if an operation of this communicator has failed.
+  void synchronize(Stream stream = {}) const;
+
+  /// Ends this rank's waits and makes every later call throw. Any thread may call it.
+  void abort() const;
+
+  /// For the library's own use.
+  [[nodiscard]] detail::State& state() const;
+
+ private:
+  Memory allocate_bytes(std::size_t count, std::size_t element_bytes, bool symmetric);
+  void* translate(const void* pointer, int rank) const;
+
+  std::unique_ptr<detail::State> state_;
+};
+
+/// Copies between any two of host and device memory, in stream order.
+WEFT_API void copy_bytes(const void* from, void* to, std::size_t bytes, const Communicator& comm,
+                         Stream stream = {});
+
+template <class T>
+void copy(const T* from, T* to, std::size_t count, const Communicator& comm, Stream stream = {}) {
+  copy_bytes(from, to, count * sizeof(T), comm, stream);
+}
+
+}  // namespace weft

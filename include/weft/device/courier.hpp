@@ -1,0 +1,165 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
+#include "weft/device/channel.hpp"
+#include "weft/device/exchange_job.hpp"
+#include "weft/device/output.hpp"
+#include "weft/device/platform.hpp"
+#include "weft/device/rows.hpp"
+
+namespace weft::device::inline WEFT_PLATFORM {
+
+/// Carries a team's tiles into the outputs of all ranks, wherever those lie.
+///
+/// A call opens with a round in which each rank publishes its buffers, which also says that they
+/// are ready. A *direct* output, one in the heap, is then stored into by its peers with no further
+/// round until the closing one. Any other is *staged*: tiles land in the channel's slots, with a
+/// note of where they belong, and its owner moves them on after a round. All ranks know which is
+/// which, so they agree on the rounds, provided that their teams make the same sequence of calls.
+template <LaneTeam Team>
+class Courier {
+ public:
+  /// Lives in the team's shared memory.
+  struct Shared {
+    typename Channel<Team>::Shared channel;
+    std::array<Rows, max_ranks> outputs;       ///< Null where staged.
+    std::array<std::byte*, max_ranks> inputs;  ///< Null where private.
+    std::array<Rect, max_ranks> arrivals;
+  };
+
+  WEFT_DEVICE Courier(Team team, int index, const ExchangeJob& job, Shared& shared)
+      : team_(team),
+        job_(job),
+        shared_(shared),
+        channel_(team, index, job.peers, job.signature, shared.channel) {}
+
+  WEFT_DEVICE void open() {
+    struct Buffers {
+      HeapAddress in, out;
+      Index out_pitch;
+    };
+    const Peers& peers = job_.peers;
+    bool staged = false;
+    bool private_input = false;
+    channel_.open();
+    channel_.exchange([&](int) { return Buffers{job_.in, job_.out.heap, job_.out.row_pitch}; },
+                      [&](int peer, const Buffers& buffers) {
+                        const auto find = [&](HeapAddress address) {
+                          return address.valid() ? peers.translate(address, peer) : nullptr;
+                        };
+                        const bool own_rows = peer == peers.rank && job_.out.has_contiguous_rows();
+                        shared_.outputs[peer] = {own_rows ? job_.out.data : find(buffers.out),
+                                                 buffers.out_pitch};
+                        shared_.inputs[peer] = find(buffers.in);
+                        staged |= !buffers.out.valid();
+                        private_input |= !buffers.in.valid();
+                      });
+    any_staged_ = team_.any(staged);
+    inputs_public_ = !team_.any(private_input);
+  }
+
+  /// When this returns, the team's tiles from all peers are in this rank's output, and no peer's
+  /// team reads its input any more. If any rank is staged, the last delivery's round saw to that.
+  WEFT_DEVICE void close() {
+    if (!any_staged_) channel_.exchange();
+    channel_.close();
+  }
+
+  /// Puts a tile at the same place in every rank's output.
+  WEFT_DEVICE void broadcast(const Parcel& parcel) {
+    for_each_band([&](Index first, Index rows) {
+      const Parcel part = band(parcel, first, rows);
+      deliver_to_all(part.where, [&](const auto& landings) {
+        copy_rows(team_, part.rows, extent(part.where), job_.peers.size, landings);
+      });
+    });
+  }
+
+  /// Puts `parcel_for(peer)`, which may be empty, in each rank's output.
+  template <class ParcelFor>
+  WEFT_DEVICE void scatter(const ParcelFor& parcel_for) {
+    for_each_band([&](Index first, Index rows) {
+      WEFT_NO_UNROLL
+      for (int step = 1; step <= job_.peers.size; ++step) {
+        const int peer = job_.peers.after(step);
+        const Parcel part = band(parcel_for(peer), first, rows);
+        copy_rows(team_, part.rows, extent(part.where), landing(peer, part.where));
+      }
+      unstage([&](int peer) { return band(parcel_for(peer), first, rows).where; });
+    });
+  }
+
+  /// A broadcast of a tile that fits a slot, which `store(landings)` makes on the spot by storing
+  /// it to `landings(0)` up to `landings(size - 1)`.
+  template <class Store>
+  WEFT_DEVICE void deliver_to_all(const Rect& where, const Store& store) {
+    store([&](int i) { return landing(job_.peers.after(i + 1), where); });
+    unstage([&](int) { return where; });
+  }
+
+  /// How a tile lies in a slot.
+  [[nodiscard]] WEFT_DEVICE Rows packed(std::byte* slot, const Rect& where) const {
+    return {slot, extent(where).padded_bytes()};
+  }
+  [[nodiscard]] WEFT_DEVICE Extent extent(const Rect& where) const {
+    return extent_of(where, job_.out.element_bytes);
+  }
+
+  [[nodiscard]] WEFT_DEVICE bool inputs_public() const { return inputs_public_; }
+  [[nodiscard]] WEFT_DEVICE std::byte* input(int peer) const { return shared_.inputs[peer]; }
+
+  [[nodiscard]] WEFT_DEVICE Team team() const { return team_; }
+  [[nodiscard]] WEFT_DEVICE const ExchangeJob& job() const { return job_; }
+  [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() { return channel_; }
+
+ private:
+  [[nodiscard]] WEFT_DEVICE Rows landing(int peer, const Rect& where) const {
+    const Rows output = shared_.outputs[peer];
+    return output.data != nullptr ? output.from(where.row, where.column * job_.out.element_bytes)
+                                  : packed(channel_.outgoing(peer), where);
+  }
+
+  template <class WhereFor>
+  WEFT_DEVICE void unstage(const WhereFor& where_for) {
+    if (!any_staged_) return;
+    channel_.exchange(where_for, [&](int peer, const Rect& at) { shared_.arrivals[peer] = at; });
+    if (job_.out.heap.valid() || channel_.failed()) return;
+    const int senders = job_.peers.size - (job_.out.has_contiguous_rows() ? 1 : 0);
+    WEFT_NO_UNROLL
+    for (int step = 1; step <= senders; ++step) {
+      const int peer = job_.peers.after(step);
+      const Rect where = shared_.arrivals[peer];
+      store_output(team_, {packed(channel_.incoming(peer), where), where}, job_.out);
+    }
+  }
+
+  /// Cuts the largest parcel into bands of rows that fit a slot, if slots are in use.
+  template <class Visit>
+  WEFT_DEVICE void for_each_band(const Visit& visit) {
+    const Extent largest = extent(all_of(job_.parcel));
+    const int slot_bytes = static_cast<int>(job_.peers.mailboxes.slot_bytes);
+    const int rows = any_staged_ ? slot_bytes / largest.padded_bytes() : largest.rows;
+    WEFT_NO_UNROLL
+    for (int first = 0; first < largest.rows && !channel_.failed(); first += rows) {
+      visit(first, rows);
+    }
+  }
+
+  WEFT_DEVICE static Parcel band(const Parcel& parcel, Index first, Index rows) {
+    const Rect& where = parcel.where;
+    return {parcel.rows.from(first, 0),
+            {where.row + first, where.column, std::min(rows, where.rows - first), where.columns}};
+  }
+
+  Team team_;
+  const ExchangeJob& job_;
+  Shared& shared_;
+  Channel<Team> channel_;
+  bool any_staged_ = false;
+  bool inputs_public_ = false;
+};
+
+}  // namespace weft::device::inline WEFT_PLATFORM

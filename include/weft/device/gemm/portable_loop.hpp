@@ -1,0 +1,119 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "weft/device/gemm/epilogue.hpp"
+#include "weft/device/gemm/job.hpp"
+#include "weft/device/platform.hpp"
+#include "weft/device/rows.hpp"
+
+namespace weft::device::inline WEFT_PLATFORM {
+
+/// A main loop that needs no matrix instructions and takes any strides. It covers a store tile with
+/// blocks; each lane accumulates a 4x4 patch of the block from slabs of A and B in shared memory.
+template <LaneTeam Team>
+class PortableLoop {
+  static constexpr int patch = 4;
+  static constexpr int lanes_across = 16;
+  static constexpr int block_rows = Team::lanes / lanes_across * patch;
+  static constexpr int block_columns = lanes_across * patch;
+  static constexpr int slab_depth = 16;
+
+  template <int Width>
+  using Slab = std::array<std::array<float, Width + patch>, slab_depth>;  // Padded against banks.
+  using Patch = std::array<std::array<float, patch>, patch>;
+
+ public:
+  struct alignas(16) Shared {
+    Slab<block_rows> a;
+    Slab<block_columns> b;
+  };
+
+  /// `outbox` has room for a store tile.
+  WEFT_DEVICE PortableLoop(Team team, const GemmJob& job, Shared& shared, std::byte* outbox)
+      : team_(team),
+        job_(job),
+        shared_(shared),
+        outbox_{outbox, extent_of(all_of(job.schedule.store_tile), job.exchange.out.element_bytes)
+                            .padded_bytes()} {}
+
+  /// With no room for a whole tile's sums, all work waits for `take`.
+  WEFT_DEVICE static void multiply(const Rect& /*tile*/) {}
+
+  WEFT_DEVICE Rows take(const Rect& /*tile*/, const Rect& part) {
+    for (Index row = 0; row < part.rows; row += block_rows) {
+      for (Index column = 0; column < part.columns; column += block_columns) {
+        const Patch sums = multiply_block(part.row + row, part.column + column);
+        store_patch(sums, part, row + patch_row(), column + patch_column());
+      }
+    }
+    team_.sync();
+    return outbox_;
+  }
+
+  WEFT_DEVICE void give_back() const { team_.sync(); }
+
+ private:
+  [[nodiscard]] WEFT_DEVICE int patch_row() const { return team_.lane() / lanes_across * patch; }
+  [[nodiscard]] WEFT_DEVICE int patch_column() const { return team_.lane() % lanes_across * patch; }
+
+  WEFT_DEVICE Patch multiply_block(Index row, Index column) {
+    Patch sums{};
+    for (Index depth = 0; depth < job_.source.a.columns; depth += slab_depth) {
+      load_slab<block_rows>(job_.source.a, row, depth, shared_.a);
+      load_slab<block_columns>(job_.source.b.transposed(), column, depth, shared_.b);
+      team_.sync();
+      WEFT_UNROLL
+      for (int k = 0; k < slab_depth; ++k) {
+        WEFT_UNROLL
+        for (int i = 0; i < patch * patch; ++i) {
+          sums[i / patch][i % patch] +=
+              shared_.a[k][patch_row() + i / patch] * shared_.b[k][patch_column() + i % patch];
+        }
+      }
+      team_.sync();
+    }
+    return sums;
+  }
+
+  /// Loads `Width` rows of a matrix whose columns run along K, with zeros beyond its edges.
+  template <int Width>
+  WEFT_DEVICE void load_slab(const ConstMatrix& matrix, Index first_row, Index depth,
+                             Slab<Width>& slab) const {
+    const bool lanes_along_k = matrix.column_stride <= matrix.row_stride;
+    WEFT_UNROLL
+    for (int turn = 0; turn < Width * slab_depth / Team::lanes; ++turn) {
+      const int i = turn * Team::lanes + team_.lane();
+      const int row = lanes_along_k ? i / slab_depth : i % Width;
+      const int k = lanes_along_k ? i % slab_depth : i / Width;
+      const bool inside = first_row + row < matrix.rows && depth + k < matrix.columns;
+      const Index at = (first_row + row) * matrix.row_stride + (depth + k) * matrix.column_stride;
+      slab[k][row] = inside ? load_float(matrix.data, matrix.type, at) : 0;
+    }
+  }
+
+  WEFT_DEVICE void store_patch(const Patch& sums, const Rect& part, Index first_row,
+                               Index first_column) const {
+    WEFT_UNROLL
+    for (int i = 0; i < patch * patch; ++i) {
+      const Index row = first_row + i / patch;
+      const Index column = first_column + i % patch;
+      if (row >= part.rows || column >= part.columns) continue;
+      const float value =
+          finish(sums[i / patch][i % patch], row_affine(job_.epilogue, part.row + row),
+                 column_affine(job_.epilogue, part.column + column));
+      visit_float(job_.out_type, [&](auto tag) {
+        using T = decltype(tag);
+        reinterpret_cast<T*>(outbox_.at(row, 0))[column] = narrow<T>(value);
+      });
+    }
+  }
+
+  Team team_;
+  const GemmJob& job_;
+  Shared& shared_;
+  Rows outbox_;
+};
+
+}  // namespace weft::device::inline WEFT_PLATFORM

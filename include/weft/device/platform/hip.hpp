@@ -1,0 +1,23 @@
+#pragma once
+
+#include <hip/hip_runtime.h>
+
+#include <cstdint>
+
+#define WEFT_PLATFORM hip
+#define WEFT_GRID_CONSTANT const
+
+#include "weft/device/platform/gpu.hpp"
+
+#include "weft/device/platform/builtin_atomics.hpp"
+#include "weft/device/platform/software_floats.hpp"
+
+namespace weft::device::inline hip {
+
+WEFT_DEVICE void store_pack(std::byte* address, const Pack& pack) {
+  *reinterpret_cast<Pack*>(address) = pack;
+}
+
+WEFT_DEVICE void relax(std::uint64_t /*spins*/) { __builtin_amdgcn_s_sleep(1); }
+
+}  // namespace weft::device::inline hip

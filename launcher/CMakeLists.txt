@@ -1,0 +1,6 @@
+add_library(weft_launcher STATIC child.cpp mpirun_command.cpp mps.cpp)
+target_include_directories(weft_launcher PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft_launcher PUBLIC PkgConfig::hwloc)
+
+add_executable(weftrun weftrun.cpp)
+target_link_libraries(weftrun PRIVATE weft_launcher weft::weft CLI11::CLI11)

@@ -1,0 +1,105 @@
+// A thin front for mpirun: placement, MPS, signals and the exit status.
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <optional>
+
+#include "launcher/child.hpp"
+#include "launcher/mpirun_command.hpp"
+#include "launcher/mps.hpp"
+#include "weft/devices.hpp"
+
+// NOLINTBEGIN(concurrency-mt-unsafe): only the main thread touches the environment.
+
+namespace weftrun {
+
+namespace {
+
+/// Blocked before any thread exists, so that they all wait for `supervise`.
+sigset_t block_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2}) {
+    sigaddset(&signals, number);
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+int supervise(Child& mpirun, const sigset_t& signals) {
+  int ended_by = 0;
+  while (!mpirun.poll()) {
+    siginfo_t info{};
+    const int number = sigwaitinfo(&signals, &info);
+    if (number <= 0 || number == SIGCHLD) continue;
+    if (number != SIGUSR1 && number != SIGUSR2) ended_by = number;
+    // The terminal signals mpirun as well, and a second signal makes it skip its clean-up.
+    if (info.si_code != SI_KERNEL) mpirun.signal(number == SIGQUIT ? SIGTERM : number);
+  }
+  return ended_by != 0 ? 128 + ended_by : mpirun.wait();
+}
+
+bool needs_mps(int ranks, const std::vector<weft::DeviceInfo>& devices) {
+  const bool user_has_one = std::getenv("CUDA_MPS_PIPE_DIRECTORY") != nullptr;
+  const int in_use = std::getenv("WEFT_DEVICE") != nullptr ? 1 : static_cast<int>(devices.size());
+  return ranks > in_use && devices[0].time_sliced && !user_has_one;
+}
+
+int launch(int ranks, const std::vector<std::string>& program) {
+  const sigset_t signals = block_signals();
+  const Host host = inspect_host();
+  const auto command = mpirun_command(host, ranks, program);
+  if (std::getenv("OMP_NUM_THREADS") == nullptr) {
+    setenv("OPENBLAS_NUM_THREADS", std::to_string(std::max(1, host.cores / ranks)).c_str(), 0);
+  }
+
+  std::optional<MpsDaemon> mps;
+  if (needs_mps(ranks, weft::devices())) {
+    try {
+      mps.emplace();
+    } catch (const std::exception& error) {
+      std::cerr << "weftrun: going on without MPS: " << error.what() << '\n';
+    }
+  }
+  Child mpirun(command, {});
+  return supervise(mpirun, signals);
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Starts RANKS processes of PROGRAM on this host, through mpirun.", "weftrun");
+  int ranks = 0;
+  app.add_option("-n,--ranks", ranks, "Number of processes")
+      ->required()
+      ->check(CLI::Range(1, 4096));
+  app.footer("PROGRAM [ARGUMENTS...] follow the options.");
+  // CLI11 would take the program's own arguments apart, so it sees only the words before them.
+  int own = 1;
+  while (own < argc && argv[own][0] == '-') {
+    const std::string word = argv[own++];
+    if (word == "--") break;
+    if (word == "-n" || word == "--ranks") own = std::min(own + 1, argc);
+  }
+  CLI11_PARSE(app, own, argv);
+  if (own == argc) throw std::invalid_argument("no program given; usage: weftrun -n N PROGRAM");
+  return launch(ranks, {argv + own, argv + argc});
+}
+
+}  // namespace
+
+}  // namespace weftrun
+
+// NOLINTEND(concurrency-mt-unsafe)
+
+int main(int argc, char** argv) {
+  try {
+    return weftrun::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "weftrun: " << error.what() << '\n';
+    return EXIT_FAILURE;
+  }
+}

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "weft/shape.hpp"
+#include "weft/types.hpp"
+
+namespace weft {
+
+/// All that ranks must agree on in a collective call. The views are of static strings.
+struct Call {
+  std::string_view name;
+  std::string_view variant{};  ///< The reduction or the axis.
+  Type type = Type::uint8;
+  Shape shape{};                      ///< A plain collective's count is 1 x count.
+  std::optional<Shape> store_tile{};  ///< Only fused operations have one.
+
+  /// A hash for the flags; never zero.
+  [[nodiscard]] std::uint32_t signature() const;
+  [[nodiscard]] std::string describe() const;
+};
+
+}  // namespace weft

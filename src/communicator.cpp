@@ -1,0 +1,88 @@
+#include "weft/communicator.hpp"
+
+#include <limits>
+#include <utility>
+
+#include "src/state.hpp"
+#include "src/text.hpp"
+
+namespace weft {
+
+Communicator::Communicator(std::unique_ptr<detail::State> state) : state_(std::move(state)) {}
+Communicator::Communicator(Communicator&&) noexcept = default;
+Communicator& Communicator::operator=(Communicator&&) noexcept = default;
+Communicator::~Communicator() = default;
+
+detail::State& Communicator::state() const {
+  if (!state_) fail(ErrorCode::invalid_argument, "comm has been moved from");
+  return *state_;
+}
+
+int Communicator::rank() const { return state().peers.rank; }
+int Communicator::size() const { return state().peers.size; }
+int Communicator::teams() const { return state().machine.teams; }
+const DeviceInfo& Communicator::device() const { return state().device->info(); }
+
+std::size_t Communicator::heap_bytes() const {
+  const std::scoped_lock lock(state().turn);
+  return state_->heap.bytes_held();
+}
+
+Memory Communicator::allocate_bytes(std::size_t count, std::size_t element_bytes, bool symmetric) {
+  const detail::Turn turn(state());
+  // An overflowing size must be refused like any other that is too large: by all ranks together.
+  const std::size_t most = std::numeric_limits<std::size_t>::max() / 2;
+  const std::size_t bytes = count > most / element_bytes ? most : count * element_bytes;
+  try {
+    if (symmetric) return state_->heap.allocate(bytes);
+    return bytes == 0 ? Memory() : state_->device->allocate(bytes);
+  } catch (const Error& cause) {
+    const Error error(cause.code(), concat(symmetric ? "allocate" : "allocate_local",
+                                           "(count = ", count, "): ", cause.what()));
+    if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::out_of_memory) {
+      state_->watchdog->report(error);
+      state_->watchdog->check();
+    }
+    throw Error(error);
+  }
+}
+
+void* Communicator::translate(const void* pointer, int rank) const {
+  const std::scoped_lock lock(state().turn);
+  const auto location = state_->heap.locate(pointer);
+  if (!location || location->released) {
+    fail(ErrorCode::invalid_argument, "peer_pointer: pointer is in no buffer of this heap");
+  }
+  if (rank < 0 || rank >= size()) {
+    fail(ErrorCode::invalid_argument, "peer_pointer: rank is ", rank, " of ", size(), " ranks");
+  }
+  return state_->segments.translate(location->address, rank);
+}
+
+OwnedStream Communicator::create_stream() const {
+  const Device::Scope scope(*state().device);
+  return state_->device->create_stream();
+}
+
+void Communicator::synchronize(Stream stream) const {
+  const Device::Scope scope(*state().device);
+  state_->watchdog->observe([&] { state_->device->synchronize(stream); });
+}
+
+void Communicator::abort() const {
+  state().watchdog->report(
+      Error(ErrorCode::aborted, concat("the communicator was aborted on rank ", rank())));
+}
+
+void copy_bytes(const void* from, void* to, std::size_t bytes, const Communicator& comm,
+                Stream stream) {
+  if (bytes == 0) return;
+  if (from == nullptr || to == nullptr) {
+    fail(ErrorCode::invalid_argument, "copy: ", from == nullptr ? "from" : "to", " is null");
+  }
+  Device& device = *comm.state().device;
+  const Device::Scope scope(device);
+  device.copy(from, to, bytes, stream);
+}
+
+}  // namespace weft

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+
+#include "weft/device/vendor.hpp"
+#include "weft/devices.hpp"
+
+// Where the CUDA and HIP runtimes differ by more than their prefix.
+
+namespace weft::vendor {
+
+#ifdef WEFT_WITH_HIP
+
+using Properties = hipDeviceProp_t;
+
+/// Exists once the kernel driver has found a GPU.
+inline constexpr const char* driver_file = "/dev/kfd";
+
+/// Fine-grained, or a running kernel would not see its peers' stores.
+inline Result allocate_for_peers(void** memory, std::size_t bytes) {
+  return hipExtMallocWithFlags(memory, bytes, hipDeviceMallocFinegrained);
+}
+
+inline Result allocate_pinned(void** memory, std::size_t bytes) {
+  return hipHostMalloc(memory, bytes, hipHostMallocMapped | hipHostMallocCoherent);
+}
+
+inline Result free_pinned(void* memory) { return hipHostFree(memory); }
+
+inline void describe(const Properties& properties, DeviceInfo& info) {
+  info.uuid = info.pci_address;
+  info.team_memory_bytes = static_cast<int>(properties.sharedMemPerBlock);
+}
+
+inline const char* objection_to(const void* pointer, int device) {
+  hipPointerAttribute_t attributes{};
+  if (hipPointerGetAttributes(&attributes, pointer) != hipSuccess ||
+      attributes.devicePointer == nullptr) {
+    static_cast<void>(hipGetLastError());
+    return "is host memory";
+  }
+  const bool elsewhere = attributes.hostPointer == nullptr && attributes.device != device;
+  return elsewhere ? "is on another GPU" : nullptr;
+}
+
+#else
+
+using Properties = cudaDeviceProp;
+
+inline constexpr const char* driver_file = "/dev/nvidiactl";
+
+inline Result allocate_for_peers(void** memory, std::size_t bytes) {
+  return cudaMalloc(memory, bytes);
+}
+
+inline Result allocate_pinned(void** memory, std::size_t bytes) {
+  return cudaHostAlloc(memory, bytes, cudaHostAllocMapped);
+}
+
+inline Result free_pinned(void* memory) { return cudaFreeHost(memory); }
+
+inline void describe(const Properties& properties, DeviceInfo& info) {
+  for (const char byte : properties.uuid.bytes) {
+    for (const int shift : {4, 0}) info.uuid += "0123456789abcdef"[(byte >> shift) & 15];
+  }
+  info.team_memory_bytes = static_cast<int>(properties.sharedMemPerBlockOptin);
+  int under_mps = 0;
+  check(cudaDeviceGetAttribute(&under_mps, cudaDevAttrMpsEnabled, info.index), "asking for MPS");
+  info.time_sliced = under_mps == 0;
+}
+
+inline const char* objection_to(const void* pointer, int device) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, pointer), "inspecting a pointer");
+  if (attributes.type == cudaMemoryTypeUnregistered) return "is host memory";
+  const bool elsewhere = attributes.type == cudaMemoryTypeDevice && attributes.device != device;
+  return elsewhere ? "is on another GPU" : nullptr;
+}
+
+#endif
+
+}  // namespace weft::vendor

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "src/settings.hpp"
+#include "weft/devices.hpp"
+
+namespace weft {
+
+/// What a rank tells the others so that all can work out who gets which device.
+struct Seat {
+  static constexpr int max_devices = 64;
+
+  int device_count = 0;
+  std::array<std::uint64_t, max_devices> devices{};  ///< Identities, by this rank's numbers.
+  std::uint64_t near = 0;  ///< A bit for each device that hangs off the rank's own cores.
+  int wanted = -1;         ///< The device that the rank insists on, if any.
+  int job_rank = 0;        ///< Among the whole job's processes on this host, by its launcher.
+  int job_size = 0;
+};
+
+struct Assignment {
+  int device;   ///< By the rank's own numbers.
+  int sharers;  ///< Processes on that device, this one included.
+};
+
+/// Looks up, with hwloc, which devices are near this thread.
+Seat describe_seat(std::span<const DeviceInfo> devices, int wanted,
+                   const Environment& environment = process_environment);
+
+/// Spreads the ranks evenly over the devices, each on a near one where that costs no sharing.
+std::vector<Assignment> assign_devices(std::span<const Seat> seats);
+
+}  // namespace weft

@@ -1,0 +1,111 @@
+#include "src/settings.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <chrono>
+#include <cmath>
+#include <cstdlib>
+#include <map>
+
+namespace weft {
+
+namespace {
+
+using std::chrono::milliseconds;
+using Units = std::map<std::string, double>;
+
+/// In lower case and without spaces.
+std::string normalised(std::string text) {
+  std::erase_if(text, [](unsigned char c) { return std::isspace(c) != 0; });
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  return text;
+}
+
+template <class T>
+std::optional<T> choose(const std::string& text, const std::map<std::string, T>& choices) {
+  const auto found = choices.find(text);
+  return found == choices.end() ? std::nullopt : std::optional<T>(found->second);
+}
+
+/// A number that is not negative, times its unit.
+std::optional<double> quantity(const std::string& text, const Units& units) {
+  double value = -1;
+  const char* unit = std::from_chars(text.data(), text.data() + text.size(), value).ptr;
+  value *= choose(unit, units).value_or(NAN);
+  return value >= 0 && value < 0x1p62 ? std::optional(value) : std::nullopt;
+}
+
+std::optional<int> whole_number(const std::string& text) {
+  const auto value = quantity(text, {{"", 1}});
+  if (!value || *value > 1e9 || *value != std::floor(*value)) return std::nullopt;
+  return static_cast<int>(*value);
+}
+
+std::optional<std::size_t> size(const std::string& text) {
+  Units units{{"", 1}, {"b", 1}};
+  double factor = 1;
+  for (const std::string prefix : {"k", "m", "g", "t"}) {
+    factor *= 1024;
+    units[prefix] = units[prefix + "b"] = units[prefix + "i"] = units[prefix + "ib"] = factor;
+  }
+  const auto bytes = quantity(text, units);
+  return bytes ? std::optional(static_cast<std::size_t>(*bytes)) : std::nullopt;
+}
+
+std::optional<milliseconds> duration(const std::string& text) {
+  if (choose<int>(text, {{"none", 0}, {"off", 0}})) return milliseconds(0);
+  const auto seconds =
+      quantity(text, {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
+  if (!seconds || *seconds > 1e9) return std::nullopt;
+  return milliseconds(*seconds > 0 ? std::max(1L, std::lround(*seconds * 1000)) : 0);
+}
+
+std::optional<std::optional<Backend>> backend(const std::string& text) {
+  return choose<std::optional<Backend>>(
+      text, {{"auto", {}}, {"cpu", Backend::cpu}, {"cuda", Backend::cuda}, {"hip", Backend::hip}});
+}
+
+std::optional<LogLevel> log_level(const std::string& text) {
+  using enum LogLevel;
+  return choose<LogLevel>(text, {{"debug", debug},
+                                 {"info", info},
+                                 {"warn", warn},
+                                 {"warning", warn},
+                                 {"error", error},
+                                 {"off", off}});
+}
+
+}  // namespace
+
+std::optional<std::string> process_environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
+}
+
+Settings read_settings(const Options& options, const Environment& environment) {
+  const auto fill = [&](auto& setting, const char* name, const auto& parse, const char* expected) {
+    const auto text = environment(name);
+    if (setting || !text) return;
+    const auto value = parse(normalised(*text));
+    if (!value) fail(ErrorCode::invalid_argument, name, " is '", *text, "'; expected ", expected);
+    setting = *value;
+  };
+  Options all = options;
+  std::optional<LogLevel> level;
+  fill(all.backend, "WEFT_BACKEND", backend, "auto, cpu, cuda or hip");
+  fill(all.device, "WEFT_DEVICE", whole_number, "a device number");
+  fill(all.timeout, "WEFT_TIMEOUT", duration, "a time such as 500ms, 30s or 10min, or none");
+  fill(all.heap_limit, "WEFT_HEAP_LIMIT", size, "a size such as 64M or 1.5GiB");
+  fill(all.teams, "WEFT_TEAMS", whole_number, "a whole number");
+  fill(level, "WEFT_LOG", log_level, "debug, info, warn, error or off");
+
+  all.timeout = all.timeout.value_or(std::chrono::minutes(10));
+  if (all.timeout < milliseconds(0)) fail(ErrorCode::invalid_argument, "timeout is negative");
+  if (const int teams = all.teams.value_or(1); teams < 1 || teams > 1024) {
+    fail(ErrorCode::invalid_argument, "teams (WEFT_TEAMS) is ", teams, "; expected 1 to 1024");
+  }
+  return {all, level.value_or(LogLevel::warn)};
+}
+
+}  // namespace weft

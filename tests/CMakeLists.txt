@@ -1,0 +1,35 @@
+find_package(GTest REQUIRED)
+
+# Tests are quick to run and slow to compile.
+add_compile_options($<$<CONFIG:Release>:-O1>)
+
+add_executable(weft-unit-tests
+  unit/free_ranges_test.cpp unit/lanes_test.cpp unit/mesh_test.cpp unit/numbers_test.cpp
+  unit/placement_test.cpp unit/plan_test.cpp unit/settings_test.cpp)
+target_link_libraries(weft-unit-tests PRIVATE weft_objects GTest::gtest_main)
+add_test(NAME unit COMMAND weft-unit-tests)
+
+add_executable(weft-tests
+  ranks/arguments_test.cpp ranks/collectives_test.cpp ranks/communicator_test.cpp
+  ranks/gemm_test.cpp ranks/heap_test.cpp ranks/streams_test.cpp
+  support/gemm_case.cpp support/guarded.cpp support/plain_case.cpp support/test_matrix.cpp
+  support/world.cpp)
+target_link_libraries(weft-tests PRIVATE weft_objects GTest::gtest MPI::MPI_CXX)
+foreach(ranks 1 2 3 4 8)
+  add_test(NAME ranks_${ranks} COMMAND weftrun -n ${ranks} $<TARGET_FILE:weft-tests>)
+endforeach()
+
+add_executable(ignored-error ignored_error.cpp)
+target_link_libraries(ignored-error PRIVATE weft::weft MPI::MPI_CXX)
+add_test(NAME ignored_error COMMAND weftrun -n 2 $<TARGET_FILE:ignored-error>)
+set_tests_properties(ignored_error PROPERTIES
+  PASS_REGULAR_EXPRESSION "barrier.* for rank 1 .*so it is ended.*non-zero"
+  SKIP_REGULAR_EXPRESSION "needs a GPU")
+
+add_test(NAME programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_test(NAME main_job COMMAND weftrun -n 3 $<TARGET_FILE:transformer_block>)
+
+# MPI stays on this host, and a test that goes wrong ends soon.
+get_property(tests DIRECTORY PROPERTY TESTS)
+set_tests_properties(${tests} PROPERTIES TIMEOUT 600 ENVIRONMENT
+  "WEFT_TIMEOUT=60s;OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,vader;OMPI_MCA_oob_tcp_if_include=lo")

@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Runs weftrun and weft-bench as a user would. Usage: programs_test.sh BIN_DIRECTORY
+set -uo pipefail
+PATH=$1:$PATH
+failures=0
+
+# expect STATUS PATTERN COMMAND...
+expect() {
+  local status=$1 pattern=$2 output
+  shift 2
+  output=$("$@" 2>&1)
+  if [[ $? != "$status" || ! $output =~ $pattern ]]; then
+    printf 'FAILED: %s\nexpected status %s and /%s/, got:\n%s\n' "$*" "$status" "$pattern" "$output"
+    failures=$((failures + 1))
+  fi
+}
+
+# Signals weftrun once its rank is running, and says whether the rank outlived it.
+terminate_a_job() {
+  local note launcher status
+  note=$(mktemp)
+  # shellcheck disable=SC2016
+  weftrun -n 1 sh -c 'echo $$ > "$0"; exec sleep 60' "$note" &
+  launcher=$!
+  while [[ ! -s $note ]] && kill -0 $launcher; do sleep 0.05; done
+  kill -TERM $launcher
+  wait $launcher
+  status=$?
+  grep -qs 'State:.*sleeping' "/proc/$(<"$note")/status" || echo "the rank has ended"
+  rm "$note"
+  return $status
+}
+
+expect 0 '^(x.){4}x$' weftrun -n 5 echo x
+expect 7 '' weftrun -n 2 sh -c 'exit 7'
+# shellcheck disable=SC2016
+expect 0 '^<-n><a b><\$\(id\)><--help>$' weftrun -n 1 printf '<%s>' -n 'a b' '$(id)' --help
+expect 143 'the rank has ended' terminate_a_job
+expect 1 'no program' weftrun -n 2
+expect 105 'ranks' weftrun -n 0 true
+expect 1 "WEFT_TIMEOUT is 'soon'" env WEFT_TIMEOUT=soon weftrun -n 1 true
+
+for op in all_reduce all_gather all_to_all; do
+  expect 0 '"bytes":3072,.*"wrong":0' weftrun -n 3 weft-bench $op -b 3K -e 3KiB -d BF16 -n 2 --json
+  expect 0 '"shape":"70x90x50",.*"wrong":0' \
+    weftrun -n 3 weft-bench gemm_$op --shape 70x90x50 -n 2 --buffers plain --b-layout row --json
+done
+expect 0 '"own_gemm_us".*"peers":\{"mpi"' \
+  env WEFT_BACKEND=cpu weftrun -n 2 weft-bench gemm_all_reduce --shape 64x64x64 -n 2 --peer --json
+expect 105 'is not MxNxK' weftrun -n 1 weft-bench gemm --shape 4x4
+expect 0 'sum of ranks 0 to 2: 3' weftrun -n 3 quick_start
+exit $((failures > 0))

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstddef>
+#include <cstring>
+#include <vector>
+
+#include "tests/support/data.hpp"
+#include "weft/weft.hpp"
+
+namespace test {
+
+/// Where the ranks keep a buffer. If mixed, neighbouring ranks differ, and so do heap offsets.
+enum class Home { heap, local, mixed };
+
+/// Poisoned device memory between guard bytes, and the host's image of what it should hold.
+class Guarded {
+ public:
+  /// Collective. The data begins `shift` bytes after an aligned address.
+  Guarded(weft::Communicator& comm, Index bytes, Home home, Index shift = 0);
+
+  [[nodiscard]] std::byte* data() const { return buffer_.data() + start_; }
+
+  template <class T>
+  void set(Index byte, T value) {
+    std::memcpy(&image_.at(start_ + byte), &value, sizeof(T));
+  }
+
+  /// Copies the image to the device.
+  void upload() const;
+  /// Whether the device holds the image, guards and all, once the stream has finished.
+  [[nodiscard]] testing::AssertionResult matches(weft::Stream stream = {}) const;
+
+ private:
+  weft::Communicator& comm_;
+  weft::Buffer<std::byte> buffer_;
+  Index start_;
+  std::vector<std::byte> image_;
+};
+
+}  // namespace test

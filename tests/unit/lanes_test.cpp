@@ -1,0 +1,137 @@
+// Code that depends on the layout of lanes, run on the CPU with a thread for each of 32 or 64.
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <barrier>
+#include <numeric>
+#include <thread>
+
+#include "tests/support/data.hpp"
+#include "weft/device/gemm/portable_loop.hpp"
+#include "weft/device/reduce.hpp"
+
+namespace {
+
+using namespace weft;
+using namespace weft::device;
+
+template <int Lanes>
+struct ThreadTeam {
+  static constexpr int lanes = Lanes;
+  static constexpr int unroll = 2;
+
+  struct Shared {
+    std::barrier<> barrier{Lanes};
+    std::atomic<int> votes = 0;
+  };
+
+  [[nodiscard]] int lane() const { return number; }
+  void sync() const { shared->barrier.arrive_and_wait(); }
+  [[nodiscard]] bool any(bool vote) const {
+    const int before = shared->votes;
+    sync();
+    shared->votes += vote ? 1 : 0;
+    sync();
+    return shared->votes != before;
+  }
+
+  template <class Kernel>
+  static void run(const Kernel& kernel) {
+    Shared common;
+    std::array<std::jthread, Lanes> threads;
+    for (int i = 0; i < Lanes; ++i) threads.at(i) = std::jthread(kernel, ThreadTeam{i, &common});
+  }
+
+  int number;
+  Shared* shared;
+};
+
+struct alignas(pack_bytes) Bytes : std::array<std::byte, 1 << 16> {};
+
+template <class Team>
+class Lanes : public testing::Test {};
+using Teams = testing::Types<ThreadTeam<32>, ThreadTeam<64>>;
+TYPED_TEST_SUITE(Lanes, Teams, );
+
+TYPED_TEST(Lanes, RowsOfAnyAlignmentAreCopiedAndNothingElse) {
+  test::Dice dice(1);
+  Bytes source{};
+  for (std::size_t i = 0; i < source.size(); ++i)
+    source[i] = static_cast<std::byte>(test::hash(i) | 1);
+  for (int trial = 0; trial < 200; ++trial) {
+    const Index unit = dice.pick({1, 2, pack_bytes});
+    const auto some = [&](Index most) { return dice.between(0, most / unit) * unit; };
+    const Extent extent{static_cast<int>(dice.between(0, 40)), static_cast<int>(some(1200))};
+    Bytes got{};
+    Bytes expected{};
+    const Index start = some(200);
+    const Rows from{source.data() + some(200), extent.bytes + some(200)};
+    const Rows to{got.data() + start, extent.bytes + some(200)};
+    TypeParam::run([&](TypeParam team) { copy_rows(team, from, extent, to); });
+    for (int row = 0; row < extent.rows; ++row) {
+      std::copy_n(from.at(row, 0), extent.bytes, expected.data() + start + row * to.pitch);
+    }
+    ASSERT_TRUE(got == expected) << "trial " << trial;
+  }
+}
+
+TYPED_TEST(Lanes, AnyNumberOfSourcesIsSummedInOrder) {
+  constexpr Extent extent{7, 11 * pack_bytes};
+  constexpr Index count = Index{extent.rows} * extent.bytes / 2;
+  for (int sources = 1; sources <= 9; ++sources) {
+    std::vector<bf16> values((sources + 1) * count);
+    std::vector<float> sums(count);
+    for (Index i = 0; i < sources * count; ++i) {
+      values[i] = bf16(static_cast<float>(test::small_integer(test::hash(sources, i), 9999)) / 77);
+      sums[i % count] += static_cast<float>(values[i]);
+    }
+    const auto tile = [&](int i) {
+      return Rows{reinterpret_cast<std::byte*>(&values[i * count]), extent.bytes};
+    };
+    TypeParam::run([&](TypeParam team) {
+      reduce_rows(team, Reduction<bf16, Op::sum>{}, extent, sources, tile, 1,
+                  [&](int) { return tile(sources); });
+    });
+    for (Index i = 0; i < count; ++i)
+      ASSERT_EQ(values[sources * count + i].bits, bf16(sums[i]).bits);
+  }
+}
+
+TYPED_TEST(Lanes, ThePortableLoopMultipliesBothLayoutsOfB) {
+  constexpr Index m = 21;
+  constexpr Index n = 70;
+  constexpr Index k = 35;
+  std::vector<fp16> values(m * k + k * n);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = fp16(static_cast<float>(test::small_integer(test::hash(i), 9)));
+  }
+  std::vector<float> bias(n);
+  std::iota(bias.begin(), bias.end(), 1.0F);
+  const fp16* b = &values[m * k];
+  for (const ConstMatrix& layout : {matrix(b, k, n), matrix(b, n, k).transposed()}) {
+    GemmJob job{};
+    job.schedule.store_tile = {m, n};
+    job.source = {matrix(values.data(), m, k), layout};
+    job.epilogue.column_bias = weft::vector(bias.data(), n);
+    job.out_type = Type::fp32;
+    job.exchange.out.element_bytes = sizeof(float);
+    typename PortableLoop<TypeParam>::Shared shared{};
+    Bytes outbox{};
+    Rows got{};
+    TypeParam::run([&](TypeParam team) {
+      const Rows rows = PortableLoop(team, job, shared, outbox.data()).take({}, {0, 0, m, n});
+      if (team.lane() == 0) got = rows;
+    });
+    for (Index i = 0; i < m * n; ++i) {
+      float sum = bias[i % n];
+      for (Index d = 0; d < k; ++d) {
+        sum += static_cast<float>(values[i / n * k + d]) *
+               static_cast<float>(b[d * layout.row_stride + i % n * layout.column_stride]);
+      }
+      ASSERT_EQ(reinterpret_cast<float*>(got.at(i / n, 0))[i % n], sum);
+    }
+  }
+}
+
+}  // namespace

@@ -1,0 +1,86 @@
+#include "collectives/plan.hpp"
+
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "tests/support/data.hpp"
+#include "weft/device/tile_all_reduce.hpp"
+
+namespace {
+
+using namespace weft;
+
+Machine random_machine(test::Dice& dice) {
+  const bool gpu = dice.one_in(2);
+  return {gpu ? Backend::cuda : Backend::cpu, static_cast<int>(dice.between(1, 64)),
+          static_cast<int>(dice.between(1, gpu ? 304 : 8)), gpu ? dice.pick({64, 227}) << 10 : 0};
+}
+
+device::Schedule random_schedule(test::Dice& dice, const Machine& machine, int element_bytes) {
+  ProductSizes sizes{{dice.between(1, 3000), dice.between(1, 9000)}, element_bytes, {}};
+  if (dice.one_in(3)) sizes.store_tile = {dice.between(30, 128), dice.between(30, 256)};
+  return rotated(plan_tiles(machine, sizes), dice.pick({Axis::rows, Axis::columns}),
+                 static_cast<int>(dice.between(0, machine.ranks - 1)), machine.ranks);
+}
+
+TEST(Plan, StoreTilesCoverTheProductOnceAndTheirSlicesFitASlot) {
+  test::Dice dice(1);
+  for (int trial = 0; trial < 300; ++trial) {
+    const Machine machine = random_machine(dice);
+    const int element_bytes = dice.pick({2, 4});
+    const device::Schedule schedule = random_schedule(dice, machine, element_bytes);
+    ASSERT_LE(schedule.teams, machine.teams);
+    std::set<std::pair<Index, Index>> corners;
+    Index covered = 0;
+    Index largest_slice = 0;
+    const auto count = [&](const Rect& part) {
+      if (part.empty()) return;
+      EXPECT_TRUE(corners.emplace(part.row, part.column).second);
+      covered += part.shape().elements();
+      const device::Parcel tile{{nullptr, 0}, part};
+      const Rect slice = device::Slices(tile, element_bytes, machine.ranks)[0].where;
+      const device::Extent extent = device::extent_of(slice, element_bytes);
+      largest_slice = std::max(largest_slice, Index{extent.rows} * extent.padded_bytes());
+    };
+    for (int team = 0; team < schedule.teams; ++team) {
+      schedule.for_each_tile(team, [&](const Rect& tile) { schedule.for_each_part(tile, count); });
+    }
+    EXPECT_EQ(covered, schedule.product.elements());
+    // A GPU's packs are narrower than this test's, so it pads less.
+    const Index padding = machine.backend == Backend::cpu ? 0 : 48 * machine.ranks;
+    EXPECT_LE(largest_slice, machine.mailboxes().slot_bytes + padding);
+  }
+}
+
+TEST(Plan, PairedTeamsShareTheirColumns) {
+  test::Dice dice(2);
+  int paired = 0;
+  for (int trial = 0; trial < 300; ++trial) {
+    const device::Schedule schedule = random_schedule(dice, random_machine(dice), 2);
+    if (!teams_pair_up(schedule)) continue;
+    ++paired;
+    for (int tile = 0; tile < schedule.tiles(); tile += 2) {
+      ASSERT_EQ(schedule.tile_at(tile).column, schedule.tile_at(tile + 1).column);
+    }
+  }
+  EXPECT_GT(paired, 30);
+}
+
+TEST(Plan, ChunksFitTheSlots) {
+  test::Dice dice(3);
+  for (int trial = 0; trial < 2000; ++trial) {
+    const Machine machine = random_machine(dice);
+    const int slices = dice.pick({1, machine.ranks});
+    const ChunkPlan plan = plan_chunks(machine, dice.between(0, 1L << dice.between(0, 40)), slices);
+    EXPECT_LE(plan.chunk_bytes, slices * machine.mailboxes().slot_bytes);
+    EXPECT_EQ(plan.chunk_bytes % (Index{slices} * 64), 0);
+    EXPECT_TRUE(plan.teams >= 1 && plan.teams <= machine.teams);
+  }
+}
+
+TEST(Plan, EightGpusStageInUnder64MiBEach) {
+  EXPECT_LE((Machine{Backend::cuda, 8, 132, 0}.mailboxes().bytes()), 64 << 20);
+}
+
+}  // namespace

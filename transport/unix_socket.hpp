@@ -1,0 +1,39 @@
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstddef>
+#include <span>
+
+#include "src/descriptor.hpp"
+
+// Message sockets between processes of one host. Their names are abstract, so they leave no file.
+
+namespace weft::unix_socket {
+
+struct Address {
+  sockaddr_un name;
+  socklen_t length;
+};
+
+/// Listens under a name that the kernel chooses.
+Descriptor listen();
+Address address_of(const Descriptor& listener);
+/// Not valid if nobody listens there.
+Descriptor connect(const Address& address);
+/// Not valid if no connection is pending.
+Descriptor accept(const Descriptor& listener);
+
+/// Passes `file` along if it is valid. False if the other end has gone.
+bool send(const Descriptor& socket, std::span<const std::byte> message, const Descriptor& file);
+
+struct Received {
+  std::size_t bytes = 0;  ///< The message's whole length; 0 if there was none.
+  Descriptor file;
+};
+
+/// Does not wait.
+Received receive(const Descriptor& socket, std::span<std::byte> into);
+
+}  // namespace weft::unix_socket
