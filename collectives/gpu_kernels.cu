@@ -17,7 +17,7 @@ namespace {
 
 using namespace device;
 using vendor::check;
-using PortableTeam = BlockTeam<256, 2>;
+using PortableTeam = BlockTeam<256>;
 
 __global__ void __launch_bounds__(WholeTeam::lanes) plain_kernel(WEFT_GRID_CONSTANT PlainJob job) {
   __shared__ Courier<WholeTeam>::Shared shared;

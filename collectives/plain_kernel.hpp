@@ -48,8 +48,7 @@ WEFT_DEVICE void run_plain(Team team, int index, const PlainJob& job,
     } else if (job.kind == PlainJob::all_to_all) {
       courier.scatter([&](int peer) { return parcel(peer, rank); });
     } else {
-      all_reduce_tile(courier, parcel(0, 0),
-                      [&](const auto& reduce) { with_reduction(job.type, job.op, reduce); });
+      TileAllReduce(courier, parcel(0, 0)).run([&](const auto& reduce) { with_reduction(job.type, job.op, reduce); });
     }
   }
   courier.close();

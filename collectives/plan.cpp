@@ -27,7 +27,7 @@ Tiles cpu_tiles(const Machine& machine, const ProductSizes& sizes) {
   const Index columns_each = std::max<Index>(1, ceil_div<Index>(product.columns, machine.teams));
   const Shape tile{even_piece(product.rows, 2048, 1),
                    even_piece(product.columns, std::min<Index>(columns_each, 4096), 32)};
-  const Index row_bytes = tile.columns * sizes.element_bytes;
+  const Index row_bytes = tile.columns * sizes.element_bytes + 64;  // With its padding.
   const Index rows_each =
       std::max<Index>(1, machine.mailboxes().slot_bytes / machine.ranks / row_bytes);
   return {tile, {std::min(tile.rows, rows_each * machine.ranks), tile.columns}};

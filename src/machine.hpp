@@ -18,7 +18,7 @@ struct Machine {
   [[nodiscard]] constexpr device::Mailboxes mailboxes() const {
     constexpr Index budget = 48 << 20;
     constexpr Index largest = 256 << 10;
-    const Index smallest = (64 << 10) / ranks + (2 << 10);
+    const Index smallest = (66 << 10) / ranks + (3 << 10);
     const Index share = backend == Backend::cpu ? largest : budget / (2L * teams * ranks);
     return {teams, ranks, round_up<Index>(std::clamp(share, smallest, largest), 512)};
   }

@@ -55,8 +55,8 @@ std::optional<std::size_t> size(const std::string& text) {
 
 std::optional<milliseconds> duration(const std::string& text) {
   if (choose<int>(text, {{"none", 0}, {"off", 0}})) return milliseconds(0);
-  const auto seconds =
-      quantity(text, {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
+  const auto seconds = quantity(
+      text, {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
   if (!seconds || *seconds > 1e9) return std::nullopt;
   return milliseconds(*seconds > 0 ? std::max(1L, std::lround(*seconds * 1000)) : 0);
 }

@@ -137,7 +137,8 @@ class SocketMesh final : public Mesh {
     return polls;
   }
 
-  int await_any(std::vector<pollfd>& pending, std::chrono::steady_clock::time_point deadline) const {
+  int await_any(std::vector<pollfd>& pending,
+                std::chrono::steady_clock::time_point deadline) const {
     const auto first = [&](const auto& holds) {
       return static_cast<int>(std::ranges::find_if(pending, holds) - pending.begin());
     };

@@ -19,7 +19,9 @@ using namespace weft::device;
 template <int Lanes>
 struct ThreadTeam {
   static constexpr int lanes = Lanes;
-  static constexpr int unroll = 2;
+  static constexpr int copy_batch = 3;
+  static constexpr int reduce_batch = 2;
+  static constexpr int reduce_group = 4;
 
   struct Shared {
     std::barrier<> barrier{Lanes};
@@ -86,12 +88,12 @@ TYPED_TEST(Lanes, AnyNumberOfSourcesIsSummedInOrder) {
       values[i] = bf16(static_cast<float>(test::small_integer(test::hash(sources, i), 9999)) / 77);
       sums[i % count] += static_cast<float>(values[i]);
     }
-    const auto tile = [&](int i) {
-      return Rows{reinterpret_cast<std::byte*>(&values[i * count]), extent.bytes};
-    };
+    std::vector<Rows> tiles(sources + 1);
+    for (int i = 0; i <= sources; ++i)
+      tiles[i] = {reinterpret_cast<std::byte*>(&values[i * count]), extent.bytes};
+    const std::span<const Rows> all(tiles);
     TypeParam::run([&](TypeParam team) {
-      reduce_rows(team, Reduction<bf16, Op::sum>{}, extent, sources, tile, 1,
-                  [&](int) { return tile(sources); });
+      reduce_rows(team, Reduction<bf16, Op::sum>{}, all.first(sources), extent, all.last(1));
     });
     for (Index i = 0; i < count; ++i)
       ASSERT_EQ(values[sources * count + i].bits, bf16(sums[i]).bits);

@@ -41,14 +41,14 @@ TEST(Plan, StoreTilesCoverTheProductOnceAndTheirSlicesFitASlot) {
       const device::Parcel tile{{nullptr, 0}, part};
       const Rect slice = device::Slices(tile, element_bytes, machine.ranks)[0].where;
       const device::Extent extent = device::extent_of(slice, element_bytes);
-      largest_slice = std::max(largest_slice, Index{extent.rows} * extent.padded_bytes());
+      largest_slice = std::max(largest_slice, Index{extent.rows} * extent.pitch());
     };
     for (int team = 0; team < schedule.teams; ++team) {
       schedule.for_each_tile(team, [&](const Rect& tile) { schedule.for_each_part(tile, count); });
     }
     EXPECT_EQ(covered, schedule.product.elements());
     // A GPU's packs are narrower than this test's, so it pads less.
-    const Index padding = machine.backend == Backend::cpu ? 0 : 48 * machine.ranks;
+    const Index padding = machine.backend == Backend::cpu ? 0 : 96 * (128 / machine.ranks + machine.ranks);
     EXPECT_LE(largest_slice, machine.mailboxes().slot_bytes + padding);
   }
 }

@@ -37,7 +37,8 @@ class Channel {
 
   WEFT_DEVICE void open() {
     std::byte* const own = peers_.segments[peers_.rank];
-    for_my_peers([&](int peer) { shared_.mailboxes[peer] = peers_.segments[peer]; });
+    share_out(team_, peers_.size,
+              [&](int peer) { shared_.mailboxes[peer] = peers_.segments[peer]; });
     round_ = *word(own, Mailboxes::round_offset(index_));
     failed_ = team_.any(load_relaxed(word(own, Mailboxes::failed_offset())) != 0);
   }
@@ -65,7 +66,7 @@ class Channel {
     const std::uint64_t flag = Flag::make(++round_, signature_);
     team_.sync();
     RankSet others = 0;
-    for_my_peers([&](int peer) {
+    share_out(team_, peers_.size, [&](int peer) {
       if (peer == peers_.rank) return read(peer, write(peer));
       others |= RankSet{1} << peer;
       Letter& sent = letter(peer, peers_.rank);
@@ -96,12 +97,6 @@ class Channel {
   }
 
  private:
-  template <class Action>
-  WEFT_DEVICE void for_my_peers(const Action& action) const {
-    WEFT_NO_UNROLL
-    for (int peer = team_.lane(); peer < peers_.size; peer += Team::lanes) action(peer);
-  }
-
   WEFT_DEVICE static std::uint32_t* word(std::byte* mailbox, Index offset) {
     return reinterpret_cast<std::uint32_t*>(mailbox + offset);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <span>
 
 #include "weft/device/channel.hpp"
 #include "weft/device/exchange_job.hpp"
@@ -27,7 +28,11 @@ class Courier {
     typename Channel<Team>::Shared channel;
     std::array<Rows, max_ranks> outputs;       ///< Null where staged.
     std::array<std::byte*, max_ranks> inputs;  ///< Null where private.
-    std::array<Rect, max_ranks> arrivals;
+    // Of the tile in hand. A lane for each rank works these out, so that loops only look them up.
+    std::array<Rows, max_ranks> from;
+    std::array<Rows, max_ranks> to;
+    std::array<Rect, max_ranks> where;
+    Rows single;
   };
 
   WEFT_DEVICE Courier(Team team, int index, const ExchangeJob& job, Shared& shared)
@@ -72,9 +77,13 @@ class Courier {
   WEFT_DEVICE void broadcast(const Parcel& parcel) {
     for_each_band([&](Index first, Index rows) {
       const Parcel part = band(parcel, first, rows);
-      deliver_to_all(part.where, [&](const auto& landings) {
-        copy_rows(team_, part.rows, extent(part.where), job_.peers.size, landings);
-      });
+      const Extent size = extent(part.where);
+      if (aim_at_all(part.where, [](int) { return Rows{}; }) && part.rows.aligned()) {
+        copy_aligned_rows(team_, part.rows, size, landings());
+      } else {
+        copy_ragged_to_all(part.rows, size);
+      }
+      unstage([&](int) { return part.where; });
     });
   }
 
@@ -82,28 +91,77 @@ class Courier {
   template <class ParcelFor>
   WEFT_DEVICE void scatter(const ParcelFor& parcel_for) {
     for_each_band([&](Index first, Index rows) {
-      WEFT_NO_UNROLL
-      for (int step = 1; step <= job_.peers.size; ++step) {
-        const int peer = job_.peers.after(step);
-        const Parcel part = band(parcel_for(peer), first, rows);
-        copy_rows(team_, part.rows, extent(part.where), landing(peer, part.where));
-      }
-      unstage([&](int peer) { return band(parcel_for(peer), first, rows).where; });
+      const auto part_for = [&](int peer) { return band(parcel_for(peer), first, rows); };
+      copy_to_each(job_.peers.size, part_for,
+                   [&](int peer, const Rect& where) { return landing(peer, where); });
+      unstage([&](int peer) { return part_for(peer).where; });
     });
   }
 
-  /// A broadcast of a tile that fits a slot, which `store(landings)` makes on the spot by storing
-  /// it to `landings(0)` up to `landings(size - 1)`.
-  template <class Store>
-  WEFT_DEVICE void deliver_to_all(const Rect& where, const Store& store) {
-    store([&](int i) { return landing(job_.peers.after(i + 1), where); });
-    unstage([&](int) { return where; });
+  /// Copies `parcel_for(peer)` to `target(peer, where)` for the next `count` ranks after this one.
+  template <class ParcelFor, class Target>
+  WEFT_DEVICE void copy_to_each(int count, const ParcelFor& parcel_for, const Target& target) {
+    team_.sync();
+    share_out(team_, count, [&](int i) {
+      const int peer = job_.peers.after(i + 1);
+      const Parcel parcel = parcel_for(peer);
+      shared_.from[i] = parcel.rows;
+      shared_.to[i] = target(peer, parcel.where);
+      shared_.where[i] = parcel.where;
+    });
+    team_.sync();
+    WEFT_NO_UNROLL
+    for (int i = 0; i < count; ++i) {
+      copy_rows(team_, shared_.from[i], extent(shared_.where[i]), shared_.to[i]);
+    }
   }
 
-  /// How a tile lies in a slot.
-  [[nodiscard]] WEFT_DEVICE Rows packed(std::byte* slot, const Rect& where) const {
-    return {slot, extent(where).padded_bytes()};
+  /// Begins the delivery of a tile that fits a slot to the same place on all ranks: `landings` are
+  /// then where to store it, and `sources` hold `source(rank)`. `unstage` completes it.
+  /// Returns whether the landings take whole aligned packs.
+  template <class Source>
+  WEFT_DEVICE bool aim_at_all(const Rect& where, const Source& source) {
+    bool ragged = !extent(where).whole_packs();
+    team_.sync();
+    share_out(team_, job_.peers.size, [&](int i) {
+      const Rows to = landing(job_.peers.after(i + 1), where);
+      shared_.from[i] = source(i);
+      shared_.to[i] = to;
+      ragged |= !to.aligned();
+    });
+    return !team_.any(ragged);
   }
+
+  [[nodiscard]] WEFT_DEVICE std::span<const Rows> sources() const { return all(shared_.from); }
+  [[nodiscard]] WEFT_DEVICE std::span<const Rows> landings() const { return all(shared_.to); }
+
+  /// A list of one, in shared memory like `landings`, so that the same code reads both.
+  WEFT_DEVICE std::span<const Rows> as_list(Rows rows) {
+    if (team_.lane() == 0) shared_.single = rows;
+    team_.sync();
+    return {&shared_.single, 1};
+  }
+
+  WEFT_DEVICE void copy_ragged_to_all(Rows from, Extent size) {
+    WEFT_NO_UNROLL
+    for (const Rows to : landings()) copy_ragged_rows(team_, from, size, to);
+  }
+
+  /// Completes a delivery in which each rank was sent `where_for(rank)`.
+  template <class WhereFor>
+  WEFT_DEVICE void unstage(const WhereFor& where_for) {
+    if (!any_staged_) return;
+    channel_.exchange(where_for, [&](int peer, const Rect& at) { shared_.where[peer] = at; });
+    if (job_.out.heap.valid() || channel_.failed()) return;
+    const int senders = job_.peers.size - (job_.out.has_contiguous_rows() ? 1 : 0);
+    WEFT_NO_UNROLL
+    for (int step = 1; step <= senders; ++step) {
+      const int peer = job_.peers.after(step);
+      const Rect where = shared_.where[peer];
+      store_output(team_, {packed(channel_.incoming(peer), where), where}, job_.out);
+    }
+  }
+
   [[nodiscard]] WEFT_DEVICE Extent extent(const Rect& where) const {
     return extent_of(where, job_.out.element_bytes);
   }
@@ -116,24 +174,20 @@ class Courier {
   [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() { return channel_; }
 
  private:
+  /// How a staged tile lies in a slot.
+  [[nodiscard]] WEFT_DEVICE Rows packed(std::byte* slot, const Rect& where) const {
+    return {slot, extent(where).padded_bytes()};
+  }
+
   [[nodiscard]] WEFT_DEVICE Rows landing(int peer, const Rect& where) const {
     const Rows output = shared_.outputs[peer];
     return output.data != nullptr ? output.from(where.row, where.column * job_.out.element_bytes)
                                   : packed(channel_.outgoing(peer), where);
   }
 
-  template <class WhereFor>
-  WEFT_DEVICE void unstage(const WhereFor& where_for) {
-    if (!any_staged_) return;
-    channel_.exchange(where_for, [&](int peer, const Rect& at) { shared_.arrivals[peer] = at; });
-    if (job_.out.heap.valid() || channel_.failed()) return;
-    const int senders = job_.peers.size - (job_.out.has_contiguous_rows() ? 1 : 0);
-    WEFT_NO_UNROLL
-    for (int step = 1; step <= senders; ++step) {
-      const int peer = job_.peers.after(step);
-      const Rect where = shared_.arrivals[peer];
-      store_output(team_, {packed(channel_.incoming(peer), where), where}, job_.out);
-    }
+  [[nodiscard]] WEFT_DEVICE std::span<const Rows> all(
+      const std::array<Rows, max_ranks>& table) const {
+    return {table.data(), static_cast<std::size_t>(job_.peers.size)};
   }
 
   /// Cuts the largest parcel into bands of rows that fit a slot, if slots are in use.

@@ -39,15 +39,14 @@ WEFT_DEVICE void store_output(Team team, const Parcel& parcel, const Output& out
   // Neighbouring lanes go down a column, which is contiguous if the output is column-major.
   const int rows = static_cast<int>(where.rows);
   const int elements = rows * static_cast<int>(where.columns);
-  WEFT_NO_UNROLL
-  for (int i = team.lane(); i < elements; i += Team::lanes) {
+  share_out(team, elements, [&](int i) {
     const Index row = i % rows;
     const Index column = i / rows;
     const std::byte* from = parcel.rows.at(row, column * out.element_bytes);
     std::byte* to = target.at(row, column * out.column_pitch);
     WEFT_NO_UNROLL
     for (int byte = 0; byte < out.element_bytes; ++byte) to[byte] = from[byte];
-  }
+  });
 }
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <type_traits>
 
 #include "weft/device/platform.hpp"
@@ -70,48 +71,52 @@ WEFT_DEVICE T combine(T a, T b) {
   }
 }
 
+template <Op Operation, class T>
+WEFT_DEVICE Values<T> combine_all(Values<T> a, const Values<T>& b) {
+  WEFT_UNROLL
+  for (std::size_t i = 0; i < a.values.size(); ++i) {
+    a.values[i] = combine<Operation>(a.values[i], b.values[i]);
+  }
+  return a;
+}
+
 template <class T, Op Operation>
 struct Reduction {};
 
-/// Combines the tiles `from(0)` up to `from(sources - 1)` in that order, rounds once, and stores
-/// the result to `to(0)` up to `to(destinations - 1)`. All rows are aligned, and padded to whole
-/// packs. A destination may be one of the sources.
-template <class T, Op Operation, LaneTeam Team, class Sources, class Destinations>
-WEFT_DEVICE void reduce_rows(Team team, Reduction<T, Operation> /*reduction*/, Extent extent,
-                             int sources, const Sources& from, int destinations,
-                             const Destinations& to) {
-  constexpr int batch = Team::unroll;
-  // A GPU lane hides latency by loading from several sources before it uses any.
-  constexpr int group = Team::lanes == 1 ? 1 : 4;
-  for_each_batch<batch>(team, extent, [&](const auto& spots) {
-    std::array<Values<T>, batch> totals{};
-    WEFT_NO_UNROLL
-    for (int first = 0; first < sources; first += group) {
-      std::array<std::array<Pack, batch>, group> packs{};
+/// Combines tiles in the order given, rounds once, and stores the result to several places, of
+/// which one may be a source. All rows are aligned, and padded to whole packs.
+template <class T, Op Operation, LaneTeam Team>
+WEFT_DEVICE void reduce_rows(Team team, Reduction<T, Operation> /*reduction*/,
+                             std::span<const Rows> from, Extent extent, std::span<const Rows> to) {
+  constexpr int size = Team::reduce_batch;
+  constexpr int group = Team::reduce_group;
+  const int sources = static_cast<int>(from.size());
+  for_each_batch<size>(team, extent, [&](const Batch& batch) {
+    std::array<Values<T>, size> totals;
+    const auto add_group = [&](int first, bool begins) {
+      std::array<std::array<Pack, size>, group> packs{};
       WEFT_UNROLL
       for (int s = 0; s < group; ++s) {
-        if (first + s < sources) packs[s] = load_batch(from(first + s), spots, extent.rows);
+        if (s == 0 || first + s < sources) packs[s] = load_batch<size>(batch, from[first + s]);
       }
       WEFT_UNROLL
       for (int s = 0; s < group; ++s) {
-        if (first + s >= sources) break;
+        if (s > 0 && first + s >= sources) break;
         WEFT_UNROLL
-        for (int i = 0; i < batch; ++i) {
-          auto next = Values<T>::unpack(packs[s][i]);
-          if (s > 0 || first > 0) {
-            WEFT_UNROLL
-            for (std::size_t v = 0; v < next.values.size(); ++v) {
-              next.values[v] = combine<Operation>(totals[i].values[v], next.values[v]);
-            }
-          }
-          totals[i] = next;
+        for (int i = 0; i < size; ++i) {
+          const auto next = Values<T>::unpack(packs[s][i]);
+          totals[i] = begins && s == 0 ? next : combine_all<Operation>(totals[i], next);
         }
       }
-    }
-    std::array<Pack, batch> results;
+    };
+    add_group(0, true);
+    WEFT_NO_UNROLL
+    for (int first = group; first < sources; first += group) add_group(first, false);
+
+    std::array<Pack, size> results;
     WEFT_UNROLL
-    for (int i = 0; i < batch; ++i) results[i] = totals[i].pack();
-    store_batch(results, spots, extent.rows, destinations, to);
+    for (int i = 0; i < size; ++i) results[i] = totals[i].pack();
+    store_batch(batch, results, to);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "weft/device/platform.hpp"
 #include "weft/shape.hpp"
@@ -13,7 +14,7 @@
 namespace weft::device::inline WEFT_PLATFORM {
 
 /// Where the rows of a tile lie: its first byte, and the bytes from one row to the next.
-struct Rows {
+struct alignas(16) Rows {
   std::byte* data;
   Index pitch;
 
@@ -38,84 +39,110 @@ struct Extent {
   [[nodiscard]] constexpr int padded_bytes() const {
     return (bytes + pack_bytes - 1) & -pack_bytes;
   }
+  /// Of an outbox, and of slices of it. The extra pack spreads a column over the banks of shared memory.
+  [[nodiscard]] constexpr int pitch() const { return padded_bytes() + pack_bytes; }
 };
 
 constexpr Extent extent_of(const Rect& rect, int element_bytes) {
   return {static_cast<int>(rect.rows), static_cast<int>(rect.columns) * element_bytes};
 }
 
-/// The place of a pack in a tile.
-struct Spot {
-  int row;
-  int byte;
+/// Some of a lane's packs, evenly spaced in the tile. Few warps store a fused kernel's tiles, so
+/// instructions count: with even spacing, an address costs one addition.
+struct Batch {
+  unsigned row;
+  unsigned byte;
+  unsigned step_rows;
+  unsigned step_bytes;
+  int count;
+
+  /// Calls `visit(i, address)` for up to `Size` packs.
+  template <int Size, class Visit>
+  WEFT_DEVICE void for_each(Rows rows, const Visit& visit) const {
+    std::byte* address = rows.at(row, byte);
+    const Index stride = step_rows * rows.pitch + step_bytes;
+    WEFT_UNROLL
+    for (int i = 0; i < Size; ++i, address += stride) {
+      if (i == 0 || i < count) visit(i, address);
+    }
+  }
 };
 
 /// Deals the packs of a tile out to the lanes, neighbours to neighbours, and calls `visit` with
-/// `Batch` of a lane's spots at a time. Those of the last batch may lie below the last row.
-template <int Batch, LaneTeam Team, class Visit>
+/// each of a lane's batches of up to `Size`. The whole team goes along a long row; short rows are
+/// cut into strips, which groups of lanes go down.
+template <int Size, LaneTeam Team, class Visit>
 WEFT_DEVICE void for_each_batch(Team team, Extent extent, const Visit& visit) {
+  constexpr unsigned lanes = Team::lanes;
+  constexpr unsigned strip = std::min(lanes, 32U);
+  static_assert(lanes % strip == 0);
   if (extent.empty()) return;
-  const int width = extent.padded_bytes();
-  const auto spot_of = [&](int pack) {
-    return Spot{pack * pack_bytes / width, pack * pack_bytes % width};
-  };
-  const Spot step = spot_of(Team::lanes);
+  const unsigned lane = team.lane();
+  const int packs = extent.padded_bytes() / pack_bytes;
+  const bool along = lanes == 1 || packs >= static_cast<int>(lanes) || extent.rows == 1;
+
+  // A line is a row if the team goes along, and else a column of packs.
+  const int lines = along ? extent.rows : packs;
+  const int length = along ? packs : extent.rows;
+  const int pace = along ? lanes : lanes / strip;
+  const int start = static_cast<int>(along ? lane : lane / strip);
+  const int per_line = static_cast<int>(along ? (length + lanes - 1 - start) / lanes
+                                              : (length + pace - 1 - start) / (lanes / strip));
   WEFT_NO_UNROLL
-  for (Spot next = spot_of(team.lane()); next.row < extent.rows;) {
-    std::array<Spot, Batch> spots;
-    WEFT_UNROLL
-    for (int i = 0; i < Batch; ++i) {
-      spots[i] = next;
-      next = {next.row + step.row, next.byte + step.byte};
-      if (next.byte >= width) next = {next.row + 1, next.byte - width};
+  for (int line = along ? 0 : lane % strip; line < lines; line += along ? 1 : strip) {
+    const auto batch_at = [](int row, int pack, int rows_on, int packs_on, int count) {
+      return Batch{static_cast<unsigned>(row), static_cast<unsigned>(pack * pack_bytes),
+                   static_cast<unsigned>(rows_on), static_cast<unsigned>(packs_on * pack_bytes),
+                   count};
+    };
+    Batch batch =
+        along ? batch_at(line, start, 0, pace, per_line) : batch_at(start, line, pace, 0, per_line);
+    WEFT_NO_UNROLL
+    for (; batch.count > 0; batch.count -= Size) {
+      visit(batch);
+      batch.row += Size * batch.step_rows;
+      batch.byte += Size * batch.step_bytes;
     }
-    visit(spots);
   }
 }
 
-template <std::size_t Batch>
-WEFT_DEVICE std::array<Pack, Batch> load_batch(Rows from, const std::array<Spot, Batch>& spots,
-                                               int rows) {
-  std::array<Pack, Batch> packs{};
-  WEFT_UNROLL
-  for (std::size_t i = 0; i < Batch; ++i) {
-    if (spots[i].row < rows) packs[i] = load_pack(from.at(spots[i].row, spots[i].byte));
-  }
+template <int Size>
+WEFT_DEVICE std::array<Pack, Size> load_batch(const Batch& batch, Rows from) {
+  std::array<Pack, Size> packs{};
+  batch.for_each<Size>(from,
+                       [&](int i, const std::byte* address) { packs[i] = load_pack(address); });
   return packs;
 }
 
-/// Stores a batch to `to(0)` up to `to(count - 1)`.
-template <std::size_t Batch, class Destinations>
-WEFT_DEVICE void store_batch(const std::array<Pack, Batch>& packs,
-                             const std::array<Spot, Batch>& spots, int rows, int count,
-                             const Destinations& to) {
+template <std::size_t Size>
+WEFT_DEVICE void store_batch(const Batch& batch, const std::array<Pack, Size>& packs,
+                             std::span<const Rows> destinations) {
   WEFT_NO_UNROLL
-  for (int destination = 0; destination < count; ++destination) {
-    const Rows target = to(destination);
-    WEFT_UNROLL
-    for (std::size_t i = 0; i < Batch; ++i) {
-      if (spots[i].row < rows) store_pack(target.at(spots[i].row, spots[i].byte), packs[i]);
-    }
+  for (const Rows to : destinations) {
+    batch.for_each<Size>(to, [&](int i, std::byte* address) { store_pack(address, packs[i]); });
   }
 }
 
-template <class RowsOf>
-WEFT_DEVICE bool all_aligned(int count, const RowsOf& rows_of) {
-  bool aligned = true;
-  WEFT_NO_UNROLL
-  for (int i = 0; i < count; ++i) aligned &= rows_of(i).aligned();
-  return aligned;
+/// Copies a tile to several places, which may be on other ranks. All rows are aligned, and padded
+/// to whole packs.
+template <LaneTeam Team>
+WEFT_DEVICE void copy_aligned_rows(Team team, Rows from, Extent extent, std::span<const Rows> to) {
+  constexpr int size = Team::copy_batch;
+  for_each_batch<size>(team, extent, [&](const Batch& batch) {
+    store_batch(batch, load_batch<size>(batch, from), to);
+  });
 }
 
 /// Copies rows of any alignment. Each row is cut where its destination's packs begin, so that all
 /// but its head and tail are stored at full width.
 template <LaneTeam Team>
 WEFT_DEVICE void copy_ragged_rows(Team team, Rows from, Extent extent, Rows to) {
-  for_each_batch<1>(team, {extent.rows, extent.bytes + pack_bytes - 1}, [&](const auto& spots) {
-    const std::byte* source = from.at(spots[0].row, 0);
-    std::byte* target = to.at(spots[0].row, 0);
+  if (extent.empty()) return;
+  for_each_batch<1>(team, {extent.rows, extent.bytes + pack_bytes - 1}, [&](const Batch& batch) {
+    const std::byte* source = from.at(batch.row, 0);
+    std::byte* target = to.at(batch.row, 0);
     const int first =
-        spots[0].byte - static_cast<int>(reinterpret_cast<std::uintptr_t>(target) % pack_bytes);
+        static_cast<int>(batch.byte - reinterpret_cast<std::uintptr_t>(target) % pack_bytes);
     if (first >= 0 && first + pack_bytes <= extent.bytes) {
       store_pack(target + first, load_unaligned(source + first));
       return;
@@ -126,23 +153,13 @@ WEFT_DEVICE void copy_ragged_rows(Team team, Rows from, Extent extent, Rows to) 
   });
 }
 
-/// Copies a tile to `to(0)` up to `to(count - 1)`, which may be on other ranks.
-template <LaneTeam Team, class Destinations>
-WEFT_DEVICE void copy_rows(Team team, Rows from, Extent extent, int count, const Destinations& to) {
-  if (extent.empty()) return;
-  if (extent.whole_packs() && from.aligned() && all_aligned(count, to)) {
-    for_each_batch<2 * Team::unroll>(team, extent, [&](const auto& spots) {
-      store_batch(load_batch(from, spots, extent.rows), spots, extent.rows, count, to);
-    });
-    return;
-  }
-  WEFT_NO_UNROLL
-  for (int i = 0; i < count; ++i) copy_ragged_rows(team, from, extent, to(i));
-}
-
 template <LaneTeam Team>
 WEFT_DEVICE void copy_rows(Team team, Rows from, Extent extent, Rows to) {
-  copy_rows(team, from, extent, 1, [&](int) { return to; });
+  if (extent.whole_packs() && from.aligned() && to.aligned()) {
+    copy_aligned_rows(team, from, extent, {&to, 1});
+  } else {
+    copy_ragged_rows(team, from, extent, to);
+  }
 }
 
 }  // namespace weft::device::inline WEFT_PLATFORM

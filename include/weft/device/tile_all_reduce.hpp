@@ -30,6 +30,9 @@ class Slices {
             {where.row, where.column + first, where.rows, count}};
   }
 
+  /// The rows of the first slice, if the tile is cut by rows; else 0.
+  [[nodiscard]] WEFT_DEVICE int rows_each() const { return by_rows_ ? each_ : 0; }
+
  private:
   const Parcel& tile_;
   int element_bytes_;
@@ -40,57 +43,120 @@ class Slices {
 /// Combines the same tile of every rank into every rank's output, in two shots: each rank collects
 /// one slice from all, reduces it, and sends the result to all. Every link thus carries the same
 /// load for every tile, and each element is computed once, so all ranks get the same bits.
-///
-/// If all ranks have published their inputs, which are then one row long, slices are read in place.
-/// `with_reduction(f)` calls `f(Reduction<T, Op>{})`, so that only the arithmetic is compiled once
-/// for each type and operation that may be chosen at run time.
-template <LaneTeam Team, class WithReduction>
-WEFT_DEVICE void all_reduce_tile(Courier<Team>& courier, const Parcel& tile,
-                                 const WithReduction& with_reduction) {
-  const Team team = courier.team();
-  const Peers& peers = courier.job().peers;
-  Channel<Team>& channel = courier.channel();
-  if (channel.failed() || tile.where.empty()) return;
+template <LaneTeam Team>
+class TileAllReduce {
+ public:
+  WEFT_DEVICE TileAllReduce(Courier<Team>& courier, const Parcel& tile)
+      : courier_(courier),
+        tile_(tile),
+        slices_(tile, courier.job().out.element_bytes, peers().size),
+        mine_(slices_[peers().rank]) {}
 
-  const int element_bytes = courier.job().out.element_bytes;
-  const Slices slices(tile, element_bytes, peers.size);
-  const bool whole_packs = courier.extent(tile.where).whole_packs();
-  const bool read_peers_in_place = whole_packs && courier.inputs_public();
-  const bool read_own_in_place = whole_packs && tile.rows.aligned();
-  if (!read_peers_in_place) {
-    WEFT_NO_UNROLL
-    for (int step = 1; step <= peers.size - (read_own_in_place ? 1 : 0); ++step) {
-      const int owner = peers.after(step);
-      const Parcel slice = slices[owner];
-      copy_rows(team, slice.rows, courier.extent(slice.where),
-                courier.packed(channel.outgoing(owner), slice.where));
+  /// `with_reduction(f)` calls `f(Reduction<T, Op>{})`, so that only the arithmetic is compiled
+  /// once for each type and operation that may be chosen at run time.
+  template <class WithReduction>
+  WEFT_DEVICE void run(const WithReduction& with_reduction) {
+    if (channel().failed() || tile_.where.empty()) return;
+    if (!reads_peers_in_place()) {
+      send_slices();
+      channel().exchange();
+      if (channel().failed()) return;
     }
-    channel.exchange();
-    if (channel.failed()) return;
+    const bool aligned = collect_slices();
+
+    // A result that cannot be stored as whole aligned packs goes by way of this rank's own slot.
+    const Extent extent = courier_.extent(mine_.where);
+    const Rows detour = received(peers().rank);
+    const std::span<const Rows> results = aligned ? courier_.landings() : courier_.as_list(detour);
+    with_reduction([&](auto reduction) {
+      reduce_rows(courier_.team(), reduction, courier_.sources(), extent, results);
+    });
+    if (!aligned) {
+      courier_.team().sync();
+      courier_.copy_ragged_to_all(detour, extent);
+    }
+    courier_.unstage([&](int) { return mine_.where; });
   }
 
-  const Parcel mine = slices[peers.rank];
-  const Extent extent = courier.extent(mine.where);
-  const auto contribution = [&](int peer) {
-    if (peer == peers.rank && read_own_in_place) return mine.rows;
-    if (read_peers_in_place)
-      return Rows{courier.input(peer) + mine.where.column * element_bytes, 0};
-    return courier.packed(channel.incoming(peer), mine.where);
-  };
-  courier.deliver_to_all(mine.where, [&](const auto& landings) {
-    // A result that cannot be stored as whole aligned packs goes by way of this rank's own slot.
-    const bool at_once = whole_packs && all_aligned(peers.size, landings);
-    const Rows detour = courier.packed(channel.incoming(peers.rank), mine.where);
-    with_reduction([&](auto reduction) {
-      reduce_rows(team, reduction, extent, peers.size, contribution, at_once ? peers.size : 1,
-                  [&](int i) { return at_once ? landings(i) : detour; });
+ private:
+  [[nodiscard]] WEFT_DEVICE const Peers& peers() const { return courier_.job().peers; }
+  [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() const { return courier_.channel(); }
+  [[nodiscard]] WEFT_DEVICE Extent tile_extent() const { return courier_.extent(tile_.where); }
+
+  /// Only plain collectives publish their inputs, which are one row long.
+  [[nodiscard]] WEFT_DEVICE bool reads_peers_in_place() const {
+    return tile_extent().whole_packs() && courier_.inputs_public();
+  }
+
+  [[nodiscard]] WEFT_DEVICE bool reads_own_in_place() const {
+    return tile_extent().whole_packs() && tile_.rows.aligned();
+  }
+
+  /// Whether slices lie in the outbox as they do in a slot, and all ranks' fit there at once.
+  [[nodiscard]] WEFT_DEVICE bool suits_engine() const {
+    const int pitch = tile_extent().pitch();
+    return tile_.rows.pitch == pitch && slices_.rows_each() > 0 &&
+           peers().size * slices_.rows_each() * pitch <= Team::outbox_bytes;
+  }
+
+  [[nodiscard]] WEFT_DEVICE Rows in_slot(std::byte* slot, const Rect& slice) const {
+    return {slot, courier_.extent(slice).pitch()};
+  }
+
+  [[nodiscard]] WEFT_DEVICE Rows received(int peer) const {
+    return in_slot(channel().incoming(peer), mine_.where);
+  }
+
+  /// Has `copy(peer, bytes)` called for each other rank whose `slice_of(peer)` is not empty.
+  template <class SliceOf, class Copy>
+  WEFT_DEVICE void for_each_block(const SliceOf& slice_of, const Copy& copy) const {
+    share_out(courier_.team(), peers().size - 1, [&](int i) {
+      const int peer = peers().after(i + 1);
+      const int bytes = static_cast<int>(slice_of(peer).where.rows) * tile_extent().pitch();
+      if (bytes > 0) copy(peer, bytes);
     });
-    if (at_once) return;
-    team.sync();
-    WEFT_NO_UNROLL
-    for (int i = 0; i < peers.size; ++i) copy_ragged_rows(team, detour, extent, landings(i));
-    team.sync();
-  });
-}
+  }
+
+  WEFT_DEVICE void send_slices() {
+    const auto slice_of = [&](int owner) { return slices_[owner]; };
+    if constexpr (CopyEngineTeam<Team>) {
+      if (suits_engine()) {
+        for_each_block(slice_of, [&](int owner, int bytes) {
+          courier_.team().push(slices_[owner].rows.data, channel().outgoing(owner), bytes);
+        });
+        return courier_.team().finish_pushes();
+      }
+    }
+    courier_.copy_to_each(peers().size - (reads_own_in_place() ? 1 : 0), slice_of,
+                          [&](int owner, const Rect& where) {
+                            return in_slot(channel().outgoing(owner), where);
+                          });
+  }
+
+  /// Sets the courier's sources and landings, and says whether the landings are aligned.
+  WEFT_DEVICE bool collect_slices() {
+    if constexpr (CopyEngineTeam<Team>) {
+      if (suits_engine()) {
+        // What each peer sent takes the place of what it was sent.
+        for_each_block([&](int) { return mine_; }, [&](int peer, int bytes) {
+          courier_.team().pull(channel().incoming(peer), slices_[peer].rows.data, bytes);
+        });
+        const bool aligned = courier_.aim_at_all(mine_.where, [&](int peer) { return slices_[peer].rows; });
+        courier_.team().finish_pulls();
+        return aligned;
+      }
+    }
+    return courier_.aim_at_all(mine_.where, [&](int peer) {
+      if (peer == peers().rank && reads_own_in_place()) return mine_.rows;
+      if (!reads_peers_in_place()) return received(peer);
+      return Rows{courier_.input(peer) + mine_.where.column * courier_.job().out.element_bytes, 0};
+    });
+  }
+
+  Courier<Team>& courier_;
+  const Parcel& tile_;
+  Slices slices_;
+  Parcel mine_;
+};
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -40,7 +40,8 @@ WEFT_DEVICE bool wait(RankSet senders, const FlagOf& flag_of, std::uint64_t expe
       const bool disagrees = Flag::round(seen) == Flag::round(expected);
       if (checking || disagrees) store_relaxed(&stall.awaited, expected);
       if (disagrees || ((abandoned >> peer) & 1) != 0) {
-        store_release<std::uint32_t>(&stall.outcome, disagrees ? Stall::disagreed : Stall::abandoned);
+        store_release<std::uint32_t>(&stall.outcome,
+                                     disagrees ? Stall::disagreed : Stall::abandoned);
         store_release(&peers.status->failed, 1U);
         failed = true;
       }

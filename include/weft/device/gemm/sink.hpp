@@ -29,7 +29,7 @@ class Sink {
       case Route::all_gather: return courier_.broadcast(tile.moved(route.row, route.column));
       case Route::all_to_all: return deal_out(tile.moved(route.row, route.column));
       case Route::all_reduce:
-        return all_reduce_tile(courier_, tile, [&](const auto& reduce) {
+        return TileAllReduce(courier_, tile).run([&](const auto& reduce) {
           visit_float(job_.out_type,
                       [&](auto tag) { reduce(Reduction<decltype(tag), Op::sum>{}); });
         });

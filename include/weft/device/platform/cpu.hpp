@@ -56,7 +56,9 @@ inline void relax(std::uint64_t spins) {
 
 struct WholeTeam {
   static constexpr int lanes = 1;
-  static constexpr int unroll = 1;
+  static constexpr int copy_batch = 1;
+  static constexpr int reduce_batch = 1;
+  static constexpr int reduce_group = 1;
 
   static int lane() { return 0; }
   static void sync() {}

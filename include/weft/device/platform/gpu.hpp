@@ -44,21 +44,25 @@ WEFT_DEVICE Pack load_unaligned(const std::byte* address) {
   return load_in_pieces<std::uint8_t>(address);
 }
 
-WEFT_DEVICE int lowest_bit(std::uint64_t bits) { return static_cast<int>(__ffsll(static_cast<long long>(bits))) - 1; }
+WEFT_DEVICE int lowest_bit(std::uint64_t bits) {
+  return static_cast<int>(__ffsll(static_cast<long long>(bits))) - 1;
+}
 
 /// A check crosses PCIe, so a wait makes one only every millisecond or so.
 inline constexpr std::uint64_t spins_per_check = 2048;
 
-template <int Lanes, int Unroll>
+template <int Lanes>
 struct BlockTeam {
   static constexpr int lanes = Lanes;
-  static constexpr int unroll = Unroll;
+  static constexpr int copy_batch = 8;
+  static constexpr int reduce_batch = 2;
+  static constexpr int reduce_group = 4;
 
   WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x); }
   WEFT_DEVICE static void sync() { __syncthreads(); }
   WEFT_DEVICE static bool any(bool vote) { return __syncthreads_or(vote ? 1 : 0) != 0; }
 };
 
-using WholeTeam = BlockTeam<512, 2>;
+using WholeTeam = BlockTeam<512>;
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -8,6 +8,7 @@
 
 #include "weft/device/gemm/epilogue.hpp"
 #include "weft/device/gemm/hopper/ring.hpp"
+#include "weft/device/gemm/hopper/senders.hpp"
 #include "weft/device/gemm/hopper/wgmma.hpp"
 #include "weft/device/gemm/sink.hpp"
 
@@ -30,29 +31,14 @@ inline constexpr int tile_rows = multipliers * box_side;
 inline constexpr int tile_columns = 256;
 inline constexpr int stage_count = 3;
 inline constexpr int outbox_row_bytes = 512;
-inline constexpr int outbox_pitch = outbox_row_bytes + 16;  // Spreads a column over the banks.
+inline constexpr int outbox_pitch = Extent{1, outbox_row_bytes}.pitch();
+/// The spare rows let up to nine ranks' slices, each rounded up, lie side by side.
+inline constexpr int outbox_rows = tile_rows + 8;
 
-/// The warps between the multipliers and the last one, which is the loader.
-struct Senders {
-  static constexpr int lanes = block_lanes - multiplier_lanes - warp_lanes;
-  static constexpr int unroll = 4;
-
-  WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x) - multiplier_lanes; }
-
-  WEFT_DEVICE static void sync() { asm volatile("barrier.sync 1, %0;" ::"n"(lanes) : "memory"); }
-
-  WEFT_DEVICE static bool any(bool vote) {
-    int result = 0;
-    asm volatile(
-        "{ .reg .pred p; setp.ne.s32 p, %1, 0; barrier.red.or.pred p, 1, %2, p;"
-        "selp.s32 %0, 1, 0, p; }"
-        : "=r"(result)
-        : "r"(vote ? 1 : 0), "n"(lanes)
-        : "memory");
-    return result != 0;
-  }
-};
-static_assert(LaneTeam<Senders>);
+/// Between the multipliers and the last warp, which is the loader.
+using Senders = SenderWarps<multiplier_lanes, outbox_rows * outbox_pitch>;
+static_assert(CopyEngineTeam<Senders>);
+static_assert(multiplier_lanes + Senders::lanes + warp_lanes == block_lanes);
 
 /// TMA descriptors of A and of B's transpose, with boxes of 64x64.
 struct OperandMaps {
@@ -80,11 +66,12 @@ using Handover = Ring<1>;
 
 struct Shared {
   std::array<Stage, stage_count> stages;
-  std::array<std::array<std::byte, outbox_pitch>, tile_rows> outbox;
+  std::array<std::array<std::byte, outbox_pitch>, outbox_rows> outbox;
   std::array<TileVectors, 2> vectors;  // Alternate, so that one barrier per tile is enough.
   Sink<Senders>::Shared sink;
   StageRing stage_ring;
   Handover outbox_ring;
+  std::uint64_t pulled;
 };
 
 /// A block may be one of a cluster of two, whose tiles have the same columns. Each then loads half

@@ -35,6 +35,7 @@ WEFT_DEVICE void init_rings(Shared& shared) {
   if (threadIdx.x == 0) {
     shared.stage_ring.init(1, cluster_size() * multiplier_lanes / warp_lanes);
     shared.outbox_ring.init(multiplier_lanes, Senders::lanes);
+    ptx::mbarrier_init(&shared.pulled, std::uint32_t{Senders::lanes});
     ptx::fence_mbarrier_init(ptx::sem_release, ptx::scope_cluster);
   }
   __syncthreads();
@@ -55,7 +56,7 @@ __global__ void __launch_bounds__(block_lanes, 1)
     Multiplier<T, A, B>(job, shared).run();
   } else if (lane < multiplier_lanes + Senders::lanes) {
     OutboxLoop loop(shared);
-    run_fused(Senders{}, team_index(), job, loop, shared.sink);
+    run_fused(Senders(&shared.pulled), team_index(), job, loop, shared.sink);
   } else if (lane % warp_lanes == 0) {
     load_operands<A, B>(job, maps, shared);
   }

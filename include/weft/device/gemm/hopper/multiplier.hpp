@@ -20,16 +20,10 @@ class Multiplier {
       multiply(sums, [&] {
         if (has_vectors) load_vectors(tile);
       });
-      if (has_vectors) apply_vectors(sums);
-      if (job_.out_type == Type::bf16) {
-        hand_over([&] { store_narrow<bf16>(sums); });
-      } else if (job_.out_type == Type::fp16) {
-        hand_over([&] { store_narrow<fp16>(sums); });
+      if (has_vectors) {
+        hand_over_with_vectors(sums);
       } else {
-        hand_over([&] { store_half_as_floats<0>(sums); });
-        if (job_.schedule.tile.columns > tile_columns / 2) {
-          hand_over([&] { store_half_as_floats<1>(sums); });
-        }
+        hand_over([&](int i) { return sums[i]; });
       }
     });
   }
@@ -81,49 +75,60 @@ class Multiplier {
     __syncwarp();
   }
 
-  WEFT_DEVICE void apply_vectors(Sums& sums) {
+  WEFT_DEVICE void hand_over_with_vectors(const Sums& sums) {
     asm volatile("barrier.sync 2, %0;" ::"n"(multiplier_lanes) : "memory");
     const TileVectors& vectors = shared_.vectors[vectors_];
     const int row = warp_row() + lane() / 4;
     const std::array<Affine, 2> rows{vectors.rows[row], vectors.rows[row + 8]};
     const Affine* columns = &vectors.columns[lane() % 4 * 2];
-    WEFT_UNROLL
-    for (int i = 0; i < 128; ++i) {
-      sums[i] = finish(sums[i], rows[i / 2 % 2], columns[i / 4 * 8 + i % 2]);
+    hand_over([&](int i) { return finish(sums[i], rows[i / 2 % 2], columns[i / 4 * 8 + i % 2]); });
+  }
+
+  /// `result(i)` is what becomes of sum i.
+  template <class Result>
+  WEFT_DEVICE void hand_over(const Result& result) {
+    if (job_.out_type == Type::bf16) {
+      fill_outbox([&] { store_narrow<bf16>(result); });
+    } else if (job_.out_type == Type::fp16) {
+      fill_outbox([&] { store_narrow<fp16>(result); });
+    } else {
+      // The outbox holds only half a tile of fp32.
+      fill_outbox([&] { store_floats<0>(result); });
+      if (job_.schedule.tile.columns > tile_columns / 2) fill_outbox([&] { store_floats<1>(result); });
     }
   }
 
   template <class Store>
-  WEFT_DEVICE void hand_over(const Store& store) {
+  WEFT_DEVICE void fill_outbox(const Store& store) {
     shared_.outbox_ring.await_empty(outbox_);
     __syncwarp();
     store();
+    Senders::show_outbox();
     __syncwarp();
     shared_.outbox_ring.mark_full(outbox_);
     outbox_.advance();
   }
 
-  template <class Half>
-  WEFT_DEVICE void store_narrow(const Sums& sums) {
+  template <class Half, class Result>
+  WEFT_DEVICE void store_narrow(const Result& result) {
     auto* row = reinterpret_cast<Half*>(shared_.outbox[warp_row() + lane() % 16].data());
     WEFT_UNROLL
     for (int column = 0; column < tile_columns; column += 16) {
       const auto pair = [&](int i) {
-        return narrow_pair<Half>(sums[column / 2 + 2 * i], sums[column / 2 + 2 * i + 1]);
+        return narrow_pair<Half>(result(column / 2 + 2 * i), result(column / 2 + 2 * i + 1));
       };
       store_16x16(row + column + lane() / 16 * 8, {pair(0), pair(1), pair(2), pair(3)});
     }
   }
 
-  /// The outbox holds only half a tile of fp32.
-  template <int Half>
-  WEFT_DEVICE void store_half_as_floats(const Sums& sums) {
+  template <int Part, class Result>
+  WEFT_DEVICE void store_floats(const Result& result) {
     WEFT_UNROLL
     for (int pair = 0; pair < 32; ++pair) {
       const int row = warp_row() + lane() / 4 + pair % 2 * 8;
-      const int i = 64 * Half + 2 * pair;
+      const int i = 64 * Part + 2 * pair;
       auto* pairs = reinterpret_cast<float2*>(shared_.outbox[row].data());
-      pairs[pair / 2 * 4 + lane() % 4] = {sums[i], sums[i + 1]};
+      pairs[pair / 2 * 4 + lane() % 4] = {result(i), result(i + 1)};
     }
   }
 

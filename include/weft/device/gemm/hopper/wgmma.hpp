@@ -83,7 +83,7 @@ WEFT_DEVICE void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(StillRunning) : "memory");
 }
 
-/// Keeps the compiler from moving a use of the sums across the wait that makes them valid.
+/// Keeps the compiler from moving a use of the sums above the wait that makes them valid.
 WEFT_DEVICE void pin(Sums& sums) {
   WEFT_UNROLL
   for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
