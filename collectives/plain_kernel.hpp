@@ -48,7 +48,9 @@ WEFT_DEVICE void run_plain(Team team, int index, const PlainJob& job,
     } else if (job.kind == PlainJob::all_to_all) {
       courier.scatter([&](int peer) { return parcel(peer, rank); });
     } else {
-      TileAllReduce(courier, parcel(0, 0)).run([&](const auto& reduce) { with_reduction(job.type, job.op, reduce); });
+      TileAllReduce(courier, parcel(0, 0)).run([&](const auto& reduce) {
+        with_reduction(job.type, job.op, reduce);
+      });
     }
   }
   courier.close();

@@ -48,7 +48,8 @@ TEST(Plan, StoreTilesCoverTheProductOnceAndTheirSlicesFitASlot) {
     }
     EXPECT_EQ(covered, schedule.product.elements());
     // A GPU's packs are narrower than this test's, so it pads less.
-    const Index padding = machine.backend == Backend::cpu ? 0 : 96 * (128 / machine.ranks + machine.ranks);
+    const Index padding =
+        machine.backend == Backend::cpu ? 0 : 96 * (128 / machine.ranks + machine.ranks);
     EXPECT_LE(largest_slice, machine.mailboxes().slot_bytes + padding);
   }
 }

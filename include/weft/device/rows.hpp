@@ -39,7 +39,8 @@ struct Extent {
   [[nodiscard]] constexpr int padded_bytes() const {
     return (bytes + pack_bytes - 1) & -pack_bytes;
   }
-  /// Of an outbox, and of slices of it. The extra pack spreads a column over the banks of shared memory.
+  /// Of an outbox, and of slices of it. The extra pack spreads a column over the banks of shared
+  /// memory.
   [[nodiscard]] constexpr int pitch() const { return padded_bytes() + pack_bytes; }
 };
 

@@ -127,10 +127,9 @@ class TileAllReduce {
         return courier_.team().finish_pushes();
       }
     }
-    courier_.copy_to_each(peers().size - (reads_own_in_place() ? 1 : 0), slice_of,
-                          [&](int owner, const Rect& where) {
-                            return in_slot(channel().outgoing(owner), where);
-                          });
+    courier_.copy_to_each(
+        peers().size - (reads_own_in_place() ? 1 : 0), slice_of,
+        [&](int owner, const Rect& where) { return in_slot(channel().outgoing(owner), where); });
   }
 
   /// Sets the courier's sources and landings, and says whether the landings are aligned.
@@ -138,10 +137,13 @@ class TileAllReduce {
     if constexpr (CopyEngineTeam<Team>) {
       if (suits_engine()) {
         // What each peer sent takes the place of what it was sent.
-        for_each_block([&](int) { return mine_; }, [&](int peer, int bytes) {
-          courier_.team().pull(channel().incoming(peer), slices_[peer].rows.data, bytes);
-        });
-        const bool aligned = courier_.aim_at_all(mine_.where, [&](int peer) { return slices_[peer].rows; });
+        for_each_block([&](int) { return mine_; },
+                       [&](int peer, int bytes) {
+                         courier_.team().pull(channel().incoming(peer), slices_[peer].rows.data,
+                                              bytes);
+                       });
+        const bool aligned =
+            courier_.aim_at_all(mine_.where, [&](int peer) { return slices_[peer].rows; });
         courier_.team().finish_pulls();
         return aligned;
       }

@@ -94,7 +94,8 @@ class Multiplier {
     } else {
       // The outbox holds only half a tile of fp32.
       fill_outbox([&] { store_floats<0>(result); });
-      if (job_.schedule.tile.columns > tile_columns / 2) fill_outbox([&] { store_floats<1>(result); });
+      if (job_.schedule.tile.columns > tile_columns / 2)
+        fill_outbox([&] { store_floats<1>(result); });
     }
   }
 
