@@ -84,7 +84,7 @@ CUtensorMap tensor_map(const ConstMatrix& rows) {
   const CUresult result = encode(
       &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(rows.data), extents.data(), &pitch,
       box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-      CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result != CUDA_SUCCESS) {
     fail(ErrorCode::system, "describing an operand to TMA: driver error ", result);
   }

@@ -17,8 +17,12 @@ install_packages() {
 }
 
 install_dependencies() {
-  install_packages g++ cmake ninja-build pkg-config openmpi-bin libopenmpi-dev libhwloc-dev \
-    libspdlog-dev libopenblas-dev libcli11-dev nlohmann-json3-dev libgtest-dev
+  local tool packages=(libopenmpi-dev libhwloc-dev libspdlog-dev libopenblas-dev libcli11-dev
+    nlohmann-json3-dev libgtest-dev)
+  for tool in g++:g++ cmake:cmake ninja:ninja-build pkg-config:pkg-config mpirun:openmpi-bin; do
+    command -v "${tool%:*}" >/dev/null || packages+=("${tool#*:}")
+  done
+  install_packages "${packages[@]}"
 }
 
 # Configures build/ for this machine's GPU, or for the CPU if it has none. Arguments go to CMake.

@@ -54,12 +54,10 @@ TEST_F(Arguments, WrongTypes) {
   EXPECT_TRUE(refuses_gemm("main_loop is", [](Gemm& g) {
     g.tuning.main_loop = on_gpu() ? weft::MainLoop::blas : weft::MainLoop::wgmma;
   }));
-  // NOLINTBEGIN(*EnumCastOutOfRange)
   EXPECT_TRUE(
       refuses("type is not", [&] { weft::all_gather(a.data(), b.data(), 1, Type{99}, world()); }));
   EXPECT_TRUE(
       refuses("op is not", [&] { weft::all_reduce(a.data(), b.data(), 1, Op{-1}, world()); }));
-  // NOLINTEND(*EnumCastOutOfRange)
 }
 
 TEST_F(Arguments, NullPointers) {
