@@ -1,27 +1,8 @@
 # libweft. Tests link its objects to reach what it does not export.
 
-add_library(weft_objects OBJECT
-  collectives/arguments.cpp
-  collectives/cpu_kernels.cpp
-  collectives/gemm.cpp
-  collectives/gemm_arguments.cpp
-  collectives/plain.cpp
-  collectives/plan.cpp
-  src/call.cpp
-  src/communicator.cpp
-  src/cpu_device.cpp
-  src/devices.cpp
-  src/heap.cpp
-  src/log.cpp
-  src/names.cpp
-  src/placement.cpp
-  src/segments.cpp
-  src/settings.cpp
-  src/state.cpp
-  src/watchdog.cpp
-  transport/connect.cpp
-  transport/socket_mesh.cpp
-  transport/unix_socket.cpp)
+file(GLOB host_sources CONFIGURE_DEPENDS collectives/*.cpp src/*.cpp transport/*.cpp)
+list(FILTER host_sources EXCLUDE REGEX "/(gpu_[a-z_]*|no_gpu)\\.cpp$")
+add_library(weft_objects OBJECT ${host_sources})
 target_include_directories(weft_objects PUBLIC include ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_objects PUBLIC
   weft_vendor Threads::Threads PkgConfig::hwloc PkgConfig::openblas)
@@ -38,7 +19,8 @@ set_source_files_properties(collectives/cpu_kernels.cpp PROPERTIES
 if(gpu STREQUAL "none")
   target_sources(weft_objects PRIVATE src/no_gpu.cpp)
 else()
-  target_sources(weft_objects PRIVATE src/gpu_device.cpp collectives/gpu_kernels.cu)
+  file(GLOB gpu_sources CONFIGURE_DEPENDS src/gpu_*.cpp)
+  target_sources(weft_objects PRIVATE ${gpu_sources} collectives/gpu_kernels.cu)
 endif()
 if(gpu STREQUAL "hip")
   set_source_files_properties(collectives/gpu_kernels.cu PROPERTIES LANGUAGE HIP)

@@ -27,7 +27,7 @@ struct Request {
 PlainJob make_job(const Request& request, const detail::State& state) {
   const Arguments check(request.name, state);
   check.require(static_cast<unsigned>(request.type) < type_count, "type is not a weft::Type");
-  check.require(static_cast<unsigned>(request.op) < op_count, "op is not a weft::Op");
+  check.require(request.op >= Op::sum && request.op <= Op::max, "op is not a weft::Op");
   check.require(request.count <= max_count, "count is ", request.count, "; the limit is 2^48");
 
   const int ranks = state.peers.size;
@@ -78,9 +78,9 @@ void run(const Request& request, Communicator& comm, Stream stream) {
 
 }  // namespace
 
-void all_reduce(const void* send, void* recv, std::size_t count, Type type, Op op,
-                Communicator& comm, Stream stream) {
-  run({"all_reduce", PlainJob::all_reduce, send, recv, count, type, op}, comm, stream);
+void all_reduce(const void* send, void* recv, std::size_t count, Type type,
+                const Reduction& reduction, Communicator& comm, Stream stream) {
+  run({"all_reduce", PlainJob::all_reduce, send, recv, count, type, reduction.op}, comm, stream);
 }
 
 void all_gather(const void* send, void* recv, std::size_t count, Type type, Communicator& comm,

@@ -11,12 +11,13 @@ namespace weft::device::inline WEFT_PLATFORM {
 template <class Reduce>
 WEFT_DEVICE void with_reduction(Type type, Op op, const Reduce& reduce) {
   visit(type, [&](auto tag) {
-    using T = decltype(tag);
+    using T = std::conditional_t<sizeof(tag) == 1 && std::is_class_v<decltype(tag)>, std::uint8_t,
+                                 decltype(tag)>;
     switch (op) {
       case Op::sum: return reduce(Reduction<T, Op::sum>{});
       case Op::product: return reduce(Reduction<T, Op::product>{});
       case Op::min: return reduce(Reduction<T, Op::min>{});
-      case Op::max: return reduce(Reduction<T, Op::max>{});
+      default: return reduce(Reduction<T, Op::max>{});
     }
   });
 }

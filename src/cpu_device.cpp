@@ -48,6 +48,7 @@ class CpuDevice final : public Device {
   OwnedStream create_stream() override { return {}; }
   void synchronize(Stream /*stream*/) override {}
   void drain() override {}
+  void follow(Stream /*earlier*/, Stream /*later*/) override {}
   void before_collective(Stream /*stream*/) override {}
   void after_collective(Stream /*stream*/) override {}
 

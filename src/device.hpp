@@ -63,6 +63,8 @@ class Device {
   /// Waits for all of this process's work on the device.
   virtual void drain() = 0;
 
+  /// Makes what `later` does from now on wait for what `earlier` has been given so far.
+  virtual void follow(Stream earlier, Stream later) = 0;
   /// Around each collective launch: makes it follow the previous one, even on another stream.
   virtual void before_collective(Stream stream) = 0;
   virtual void after_collective(Stream stream) = 0;

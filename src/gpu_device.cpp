@@ -31,12 +31,16 @@ class GpuDevice final : public Device {
   explicit GpuDevice(DeviceInfo info) : info_(std::move(info)) {
     check(WEFT_GPU(SetDevice)(info_.index), "starting the GPU");
     own_stream_ = create_stream();
-    check(WEFT_GPU(EventCreateWithFlags)(&last_.event, WEFT_GPU(EventDisableTiming)),
-          "creating an event");
+    for (auto* event : {&last_.event, &handover_}) {
+      check(WEFT_GPU(EventCreateWithFlags)(event, WEFT_GPU(EventDisableTiming)),
+            "creating an event");
+    }
   }
   GpuDevice(const GpuDevice&) = delete;
   GpuDevice& operator=(const GpuDevice&) = delete;
-  ~GpuDevice() override { std::ignore = WEFT_GPU(EventDestroy)(last_.event); }
+  ~GpuDevice() override {
+    for (auto* event : {last_.event, handover_}) std::ignore = WEFT_GPU(EventDestroy)(event);
+  }
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
@@ -99,6 +103,11 @@ class GpuDevice final : public Device {
 
   void drain() override { check(WEFT_GPU(DeviceSynchronize)(), "waiting for the GPU"); }
 
+  void follow(Stream earlier, Stream later) override {
+    check(WEFT_GPU(EventRecord)(handover_, native(earlier)), "recording an event");
+    check(WEFT_GPU(StreamWaitEvent)(native(later), handover_, 0), "ordering two streams");
+  }
+
   // An event cannot lead into a capture or out of it, so a graph's launch is the caller's to order.
   void before_collective(Stream stream) override {
     capture_ = capture_of(stream);
@@ -144,6 +153,7 @@ class GpuDevice final : public Device {
 
   DeviceInfo info_;
   OwnedStream own_stream_;
+  WEFT_GPU(Event_t) handover_ = nullptr;
   LastLaunch last_;
   CaptureId capture_ = 0;
 };

@@ -13,6 +13,7 @@ struct Machine {
   int ranks = 1;
   int teams = 1;
   int team_memory_bytes = 0;
+  bool one_device = false;  ///< All ranks share a device, so their links are its memory.
 
   /// Slots share out a fixed budget, but always hold a rank's slice of a GPU's store tile.
   [[nodiscard]] constexpr device::Mailboxes mailboxes() const {

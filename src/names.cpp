@@ -19,10 +19,12 @@ std::string_view name_of(Enum value, Names... names) {
 
 std::string_view to_string(Type type) {
   return name_of(type, "int8", "uint8", "int32", "uint32", "int64", "uint64", "fp16", "bf16",
-                 "fp32", "fp64");
+                 "fp32", "fp64", "e4m3", "e5m2");
 }
 
-std::string_view to_string(Op op) { return name_of(op, "sum", "product", "min", "max"); }
+std::string_view to_string(Op op) {
+  return name_of(op, "sum", "product", "min", "max", "average", "premultiplied_sum");
+}
 
 std::string_view to_string(Backend backend) { return name_of(backend, "cpu", "cuda", "hip"); }
 

@@ -19,6 +19,7 @@ State::State(std::unique_ptr<Device> opened, std::unique_ptr<Mesh> joined, const
   peers = {.rank = mesh->rank(),
            .size = machine.ranks,
            .segments = segments.table(),
+           .mailbox = segments.translate({0, 0}, mesh->rank()),
            .mailboxes = machine.mailboxes(),
            .status = watchdog->status(),
            .stalls = watchdog->stalls().data()};

@@ -3,17 +3,13 @@ find_package(GTest REQUIRED)
 # Tests are quick to run and slow to compile.
 add_compile_options($<$<CONFIG:Release>:-O1>)
 
-add_executable(weft-unit-tests
-  unit/free_ranges_test.cpp unit/lanes_test.cpp unit/mesh_test.cpp unit/numbers_test.cpp
-  unit/placement_test.cpp unit/plan_test.cpp unit/settings_test.cpp)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(weft-unit-tests ${unit_sources})
 target_link_libraries(weft-unit-tests PRIVATE weft_objects GTest::gtest_main)
 add_test(NAME unit COMMAND weft-unit-tests)
 
-add_executable(weft-tests
-  ranks/arguments_test.cpp ranks/collectives_test.cpp ranks/communicator_test.cpp
-  ranks/gemm_test.cpp ranks/heap_test.cpp ranks/streams_test.cpp
-  support/gemm_case.cpp support/guarded.cpp support/plain_case.cpp support/test_matrix.cpp
-  support/world.cpp)
+file(GLOB rank_sources CONFIGURE_DEPENDS ranks/*.cpp support/*.cpp)
+add_executable(weft-tests ${rank_sources})
 target_link_libraries(weft-tests PRIVATE weft_objects GTest::gtest MPI::MPI_CXX)
 foreach(ranks 1 2 3 4 8)
   add_test(NAME ranks_${ranks} COMMAND weftrun -n ${ranks} $<TARGET_FILE:weft-tests>)

@@ -9,11 +9,13 @@
 
 namespace weft {
 
-enum class Type { int8, uint8, int32, uint32, int64, uint64, fp16, bf16, fp32, fp64 };
-inline constexpr int type_count = static_cast<int>(Type::fp64) + 1;
+enum class Type { int8, uint8, int32, uint32, int64, uint64, fp16, bf16, fp32, fp64, e4m3, e5m2 };
+inline constexpr int type_count = static_cast<int>(Type::e5m2) + 1;
 
-enum class Op { sum, product, min, max };
-inline constexpr int op_count = static_cast<int>(Op::max) + 1;
+/// An integer average is the wrapped sum, divided and rounded towards zero. A premultiplied sum
+/// needs a scale, and so comes from weft::premultiplied_sum.
+enum class Op { sum, product, min, max, average, premultiplied_sum };
+inline constexpr int op_count = static_cast<int>(Op::premultiplied_sum) + 1;
 
 /// Calls `visitor(T{})` with the C++ type that `type` stands for.
 template <class Visitor>
@@ -28,6 +30,8 @@ constexpr decltype(auto) visit(Type type, const Visitor& visitor) {
     case Type::fp16: return visitor(fp16{});
     case Type::bf16: return visitor(bf16{});
     case Type::fp32: return visitor(float{});
+    case Type::e4m3: return visitor(e4m3{});
+    case Type::e5m2: return visitor(e5m2{});
     case Type::fp64: break;
   }
   return visitor(double{});

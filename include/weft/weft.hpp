@@ -8,3 +8,5 @@
 #include "weft/devices.hpp"
 #include "weft/error.hpp"
 #include "weft/gemm.hpp"
+#include "weft/group.hpp"
+#include "weft/messages.hpp"

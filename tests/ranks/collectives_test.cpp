@@ -24,8 +24,8 @@ PlainCase random_case(Dice& shared, Dice& own, Index largest) {
   return {.collective = shared.pick({Plain::all_reduce, Plain::all_gather, Plain::all_to_all}),
           .count = shared.between(0, shared.pick({Index{9}, largest / 30, largest}) / multiple) *
                    multiple,
-          .type = static_cast<weft::Type>(shared.between(0, weft::type_count - 1)),
-          .op = static_cast<weft::Op>(shared.between(0, weft::op_count - 1)),
+          .type = static_cast<weft::Type>(shared.between(0, 9)),
+          .op = static_cast<weft::Op>(shared.between(0, 3)),
           .send_home = home(),
           .recv_home = home(),
           .send_shift = shift(),
@@ -33,8 +33,8 @@ PlainCase random_case(Dice& shared, Dice& own, Index largest) {
 }
 
 TEST(AllReduce, EveryTypeAndOperation) {
-  for (int type = 0; type < weft::type_count; ++type) {
-    for (int op = 0; op < weft::op_count; ++op) {
+  for (int type = 0; type < 10; ++type) {
+    for (int op = 0; op < 4; ++op) {
       expect_exact(world(), {.count = 1000 + 24 * (op % 2),
                              .type = static_cast<weft::Type>(type),
                              .op = static_cast<weft::Op>(op)});

@@ -85,6 +85,7 @@ struct Peers {
   int rank;
   int size;
   std::byte* const* segments;  ///< The peer pointer table: [segment * size + rank].
+  std::byte* mailbox;          ///< This rank's segment 0, which spares a kernel one load.
   Mailboxes mailboxes;
   Status* status;
   Stall* stalls;  ///< [team * size + rank]

@@ -11,7 +11,7 @@
 #include <concepts>
 #include <cstddef>
 
-#if defined(__HIP__)
+#ifdef __HIP__
 #include "weft/device/platform/hip.hpp"
 #elif defined(__CUDACC__)
 #include "weft/device/platform/cuda.hpp"
