@@ -13,17 +13,22 @@ target_include_directories(weft_objects SYSTEM PRIVATE
 set_source_files_properties(src/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 
 # Selects vectorise only if they may not trap; without contraction, all vector widths agree.
-set_source_files_properties(collectives/cpu_kernels.cpp PROPERTIES
+set_source_files_properties(collectives/cpu_gemm_kernels.cpp collectives/cpu_plain_kernels.cpp
+  PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off")
 
 if(gpu STREQUAL "none")
   target_sources(weft_objects PRIVATE src/no_gpu.cpp)
 else()
   file(GLOB gpu_sources CONFIGURE_DEPENDS src/gpu_*.cpp)
-  target_sources(weft_objects PRIVATE ${gpu_sources} collectives/gpu_kernels.cu)
+  set(gpu_kernels collectives/gpu_gemm_kernels.cu collectives/gpu_plain_kernels.cu)
+  target_sources(weft_objects PRIVATE ${gpu_sources} ${gpu_kernels})
+  # A premultiplied sum has the same bits whichever kernel computes it.
+  set_source_files_properties(collectives/gpu_plain_kernels.cu PROPERTIES
+    COMPILE_OPTIONS $<IF:$<COMPILE_LANGUAGE:CUDA>,-fmad=false,-ffp-contract=off>)
 endif()
 if(gpu STREQUAL "hip")
-  set_source_files_properties(collectives/gpu_kernels.cu PROPERTIES LANGUAGE HIP)
+  set_source_files_properties(${gpu_kernels} PROPERTIES LANGUAGE HIP)
 elseif(gpu STREQUAL "cuda")
   # wgmma exists in sm_90a alone, whatever the other kernels are built for.
   add_library(weft_hopper OBJECT collectives/hopper_kernels.cu)

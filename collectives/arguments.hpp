@@ -6,6 +6,7 @@
 #include "src/state.hpp"
 #include "src/text.hpp"
 #include "weft/device/peers.hpp"
+#include "weft/matrix.hpp"
 
 namespace weft {
 
@@ -19,6 +20,12 @@ struct Span {
   [[nodiscard]] bool overlaps(const Span& other) const;
 };
 
+Span span_of(const ConstMatrix& matrix);
+/// Views with gaps may interleave without touching, so where that is hard to tell, this is false.
+bool surely_overlap(const ConstMatrix& a, const ConstMatrix& b);
+
+inline constexpr std::size_t max_count = 1ULL << 48;
+
 /// Checks one call's arguments, before anything is sent. Errors name the call and the argument.
 class Arguments {
  public:
@@ -28,6 +35,14 @@ class Arguments {
   void require(bool holds, const Parts&... complaint) const {
     if (!holds) fail(ErrorCode::invalid_argument, call_, ": ", complaint...);
   }
+
+  /// Requires a type, and a count of it that is within the limit.
+  [[nodiscard]] Index bytes_of(std::string_view name, std::size_t count, Type type) const;
+  void rank(std::string_view name, int rank) const;
+  /// Requires extents and strides that kernels can index with.
+  void extents(std::string_view name, const ConstMatrix& matrix) const;
+  /// Requires an output whose elements do not overlap.
+  void apart(std::string_view name, const ConstMatrix& matrix) const;
 
   /// Requires memory that kernels can use. The address is valid if it is in the heap.
   device::HeapAddress memory(std::string_view name, const Span& span) const;  // NOLINT(*nodiscard)

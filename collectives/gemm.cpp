@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "collectives/gemm_arguments.hpp"
+#include "collectives/gemm_plan.hpp"
 #include "collectives/kernels.hpp"
-#include "collectives/plan.hpp"
+#include "collectives/submit.hpp"
 #include "src/log.hpp"
 
 namespace weft {
@@ -19,8 +20,6 @@ struct Request {
   const Gemm& gemm;
   Axis axis = Axis::rows;  ///< Along which the ranks' products make up the whole.
 };
-
-std::string_view to_string(Axis axis) { return axis == Axis::rows ? "rows" : "columns"; }
 
 /// How the ranks' products and outputs lie in the whole matrix.
 struct Layout {
@@ -77,19 +76,18 @@ device::GemmJob make_job(const Request& request, const Arguments& check) {
     epilogue.row_bias = epilogue.column_bias = {};
   }
 
-  std::string_view variant;
-  if (request.kind == Route::all_gather) variant = to_string(request.axis);
-  if (request.kind == Route::all_to_all) variant = to_string(other(request.axis));
-  const Call call{request.name, variant, gemm.out.type, layout.whole, schedule.tile};
+  Call call{request.name, "", gemm.out.type, layout.whole, schedule.tile};
+  if (request.kind == Route::all_gather) call.axis = request.axis;
+  if (request.kind == Route::all_to_all) call.axis = other(request.axis);
   return {.schedule = schedule,
           .source = {gemm.a, gemm.b},
           .epilogue = epilogue,
           .out_type = gemm.out.type,
           .route = layout.route,
-          .exchange = {peers, state.watchdog->record(call), out, {}, schedule.store_tile}};
+          .exchange = {peers, state.watchdog->record(call), out, schedule.store_tile}};
 }
 
-MainLoop choose_main_loop(const Kernels& kernels, const device::GemmJob& job,
+MainLoop choose_main_loop(const GemmKernels& kernels, const device::GemmJob& job,
                           const GemmTuning& tuning, const Arguments& check) {
   if (const auto& loop = tuning.main_loop) {
     check.require(kernels.runs(*loop, job), "main_loop is ", to_string(*loop),
@@ -106,8 +104,9 @@ GemmPlan run(const Request& request, Communicator& comm, Stream stream) {
   detail::State& state = comm.state();
   const detail::Turn turn(state);
   const Arguments check(request.name, state);
+  check.require(request.kind == Route::local || !in_group(), "cannot be called in a group");
   const device::GemmJob job = make_job(request, check);
-  const Kernels& kernels = kernels_for(state.device->info());
+  const GemmKernels& kernels = kernels_for(state.device->info()).gemm;
   const GemmPlan plan{choose_main_loop(kernels, job, request.gemm.tuning, check), job.schedule.tile,
                       job.schedule.store_tile, job.schedule.teams};
   if (logs(LogLevel::debug)) {

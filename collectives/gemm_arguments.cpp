@@ -1,42 +1,21 @@
 #include "collectives/gemm_arguments.hpp"
 
 #include <cstdint>
-#include <cstdlib>
-#include <utility>
+#include <tuple>
 
-#include "collectives/plan.hpp"
+#include "collectives/gemm_plan.hpp"
 
 namespace weft {
 
 namespace {
 
-constexpr Index max_extent = (1LL << 31) - 1024;
-constexpr double max_span = 0x1p56;
-
 bool is_half(Type type) { return type == Type::fp16 || type == Type::bf16; }
-
-Span span_of(const ConstMatrix& matrix) {
-  Span span{matrix.data, 0, 0};
-  if (matrix.shape().empty()) return span;
-  span.after = size_of(matrix.type);
-  for (const Index last :
-       {(matrix.rows - 1) * matrix.row_stride, (matrix.columns - 1) * matrix.column_stride}) {
-    (last < 0 ? span.before : span.after) += std::abs(last) * size_of(matrix.type);
-  }
-  return span;
-}
 
 device::HeapAddress check_matrix(std::string_view name, const ConstMatrix& matrix,
                                  const Arguments& check) {
   check.require(is_half(matrix.type) || matrix.type == Type::fp32, name, " is ",
                 to_string(matrix.type), "; expected fp16, bf16 or fp32");
-  for (const auto& [extent, stride] : {std::pair(matrix.rows, matrix.row_stride),
-                                       std::pair(matrix.columns, matrix.column_stride)}) {
-    check.require(extent >= 0 && extent <= max_extent, name, " is ", matrix.shape(),
-                  "; an extent must be 0 to ", max_extent);
-    check.require(static_cast<double>(extent) * std::abs(static_cast<double>(stride)) < max_span,
-                  name, " has a stride of ", stride, ", which leaves the address space");
-  }
+  check.extents(name, matrix);
   check.require(reinterpret_cast<std::uintptr_t>(matrix.data) % size_of(matrix.type) == 0, name,
                 " is not aligned to its type");
   return check.memory(name, span_of(matrix));
@@ -46,21 +25,6 @@ void check_vector(std::string_view name, const Vector& vector, Index size, const
   if (vector.data == nullptr && vector.size == 0) return;
   check.require(vector.size == size, name, " has ", vector.size, " elements; expected ", size);
   check_matrix(name, {vector.data, vector.type, 1, size, 0, vector.stride}, check);
-}
-
-/// Whether each row fits between the starts of two neighbouring rows.
-bool rows_are_apart(const ConstMatrix& matrix) {
-  const Index width = (matrix.columns - 1) * std::abs(matrix.column_stride) + 1;
-  return width >= matrix.columns && (matrix.rows == 1 || std::abs(matrix.row_stride) >= width);
-}
-
-/// Views with gaps may interleave without touching, so they get the benefit of the doubt.
-bool surely_overlap(const ConstMatrix& a, const ConstMatrix& b) {
-  const auto dense = [](const ConstMatrix& matrix) {
-    const Span span = span_of(matrix);
-    return (span.before + span.after) / size_of(matrix.type) == matrix.shape().elements();
-  };
-  return span_of(a).overlaps(span_of(b)) && (a.data == b.data || (dense(a) && dense(b)));
 }
 
 }  // namespace
@@ -74,9 +38,7 @@ device::Output check_gemm(const Gemm& gemm, const Arguments& check) {
   check_matrix("a", a, check);
   check_matrix("b", b, check);
   const device::HeapAddress address = check_matrix("out", out, check);
-  check.require(out.shape().empty() || rows_are_apart(out) || rows_are_apart(out.transposed()),
-                "out is ", out.shape(), " with strides ", out.row_stride, " and ",
-                out.column_stride, ", so its elements overlap");
+  check.apart("out", out);
   check.require(!surely_overlap(out, a), "out overlaps a");
   check.require(!surely_overlap(out, b), "out overlaps b");
   check_vector("row_scale", gemm.row_scale, a.rows, check);

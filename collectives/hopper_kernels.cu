@@ -5,7 +5,7 @@
 #include <array>
 #include <optional>
 
-#include "collectives/plan.hpp"
+#include "collectives/gemm_plan.hpp"
 #include "src/text.hpp"
 #include "weft/device/gemm/hopper/kernel.hpp"
 #include "weft/device/vendor.hpp"

@@ -1,49 +1,50 @@
 #pragma once
 
-#include <cstddef>
-#include <optional>
+#include <span>
 
+#include "collectives/message_job.hpp"
+#include "collectives/plain_job.hpp"
 #include "src/state.hpp"
-#include "weft/device/exchange_job.hpp"
 #include "weft/device/gemm/job.hpp"
 #include "weft/gemm.hpp"
 
+// A back end's kernels. The device is current during these calls.
+
 namespace weft {
 
-/// A plain collective. Copies count in bytes, reductions in elements.
-struct PlainJob {
-  enum Kind { barrier, all_gather, all_to_all, all_reduce };
+class PlainKernels {
+ public:
+  virtual ~PlainKernels() = default;
 
-  Kind kind;
-  device::ExchangeJob exchange;
-  const std::byte* send;
-  Index count;
-  int teams;
-  Type type;
-  Op op;
+  virtual void launch(const device::Peers& peers, std::span<const PacketCall> calls,
+                      Stream stream) const = 0;
+  virtual void launch(const BulkJob& job, Stream stream) const = 0;
+  virtual void launch(const MessageJob& job, std::span<const Message> messages,
+                      Stream stream) const = 0;
 };
 
-/// A back end's kernels. The device is current during these calls.
-class Kernels {
+class GemmKernels {
  public:
-  virtual ~Kernels() = default;
+  virtual ~GemmKernels() = default;
 
-  virtual void launch(const PlainJob& job, Stream stream) const = 0;
   /// Whether a main loop runs here, and on these operands.
   [[nodiscard]] virtual bool runs(MainLoop loop, const device::GemmJob& job) const = 0;
   virtual void launch(const device::GemmJob& job, MainLoop loop, Stream stream) const = 0;
 };
 
-const Kernels& cpu_kernels();
-/// The first call for a GPU loads all its kernels: loading one later could wait for one that spins.
-const Kernels& gpu_kernels(const DeviceInfo& gpu);
+struct Kernels {
+  const PlainKernels& plain;
+  const GemmKernels& gemm;
+};
 
-inline const Kernels& kernels_for([[maybe_unused]] const DeviceInfo& device) {
-#if defined(WEFT_WITH_CUDA) || defined(WEFT_WITH_HIP)
-  if (device.backend != Backend::cpu) return gpu_kernels(device);
-#endif
-  return cpu_kernels();
-}
+const PlainKernels& cpu_plain_kernels();
+const GemmKernels& cpu_gemm_kernels();
+/// These load the kernels onto the current GPU.
+const PlainKernels& load_gpu_plain_kernels(const DeviceInfo& gpu);
+const GemmKernels& load_gpu_gemm_kernels(const DeviceInfo& gpu);
+
+/// The first call for a GPU loads all its kernels: loading one later could wait for one that spins.
+Kernels kernels_for(const DeviceInfo& device);
 
 /// Runs `launch` after the communicator's previous collective.
 template <class Launch>

@@ -1,100 +1,104 @@
-#include <cstdint>
+// The collectives on flat buffers.
 
-#include "collectives/arguments.hpp"
-#include "collectives/kernels.hpp"
-#include "collectives/plan.hpp"
-#include "src/log.hpp"
+#include <cstdint>
+#include <optional>
+
+#include "collectives/plain_request.hpp"
+#include "collectives/submit.hpp"
 #include "weft/collectives.hpp"
 
 namespace weft {
 
 namespace {
 
-constexpr std::size_t max_count = 1ULL << 48;
-/// Peers read an input in place only if its packs are aligned, on any back end.
-constexpr Index in_place_alignment = 64;
+/// Which buffers hold a block for each rank.
+enum Blocked { neither = 0, in_send = 1, in_recv = 2, in_both = in_send | in_recv };
 
-struct Request {
+struct Flat {
   std::string_view name;
-  PlainJob::Kind kind;
-  const void* send = nullptr;
-  void* recv = nullptr;
-  std::size_t count = 0;
-  Type type = Type::uint8;
-  Op op = Op::sum;
+  Blocked blocked;
+  const void* send;
+  void* recv;
+  std::size_t count;
+  Type type;
+  const Reduction* reduction = nullptr;
+  std::optional<int> source{};
+  std::optional<int> destination{};
 };
 
-PlainJob make_job(const Request& request, const detail::State& state) {
-  const Arguments check(request.name, state);
-  check.require(static_cast<unsigned>(request.type) < type_count, "type is not a weft::Type");
-  check.require(request.op >= Op::sum && request.op <= Op::max, "op is not a weft::Op");
-  check.require(request.count <= max_count, "count is ", request.count, "; the limit is 2^48");
-
-  const int ranks = state.peers.size;
-  const bool reduces = request.kind == PlainJob::all_reduce;
-  const bool deals = request.kind == PlainJob::all_to_all;
-  const Index bytes = static_cast<Index>(request.count) * size_of(request.type);
-  const Span send{request.send, 0, deals ? ranks * bytes : bytes};
-  const Span recv{request.recv, 0, reduces ? bytes : ranks * bytes};
-  const device::HeapAddress in = check.memory("send", send);
-  const device::HeapAddress out = check.memory("recv", recv);
-  auto* const output = static_cast<std::byte*>(request.recv);
-  if (send.overlaps(recv)) {
-    check.require(!deals, "send and recv overlap");
-    check.require(request.send == output + (reduces ? 0 : state.peers.rank * bytes),
-                  "send and recv overlap, but in place means send == recv",
-                  reduces ? "" : " + rank * count");
-  }
-
-  const int unit = reduces ? size_of(request.type) : 1;
-  const ChunkPlan plan = plan_chunks(state.machine, bytes, reduces ? ranks : 1);
-  const Call call{
-      request.name, reduces ? to_string(request.op) : "", request.type,
-      request.kind == PlainJob::barrier ? Shape{} : Shape{1, static_cast<Index>(request.count)}};
-  if (logs(LogLevel::debug)) {
-    log(LogLevel::debug, "rank ", state.peers.rank, ": ", call.describe(), ": chunks of ",
-        plan.chunk_bytes, " bytes, ", plan.teams, " teams");
-  }
-  return {.kind = request.kind,
-          .exchange = {.peers = state.peers,
-                       .signature = state.watchdog->record(call),
-                       .out = {output, bytes, unit, unit, out},
-                       .in = in.offset % in_place_alignment == 0 ? in : device::HeapAddress{},
-                       .parcel = {1, plan.chunk_bytes / unit}},
-          .send = static_cast<const std::byte*>(request.send),
-          .count = bytes / unit,
-          .teams = plan.teams,
-          .type = request.type,
-          .op = request.op};
-}
-
-void run(const Request& request, Communicator& comm, Stream stream) {
+void run(const Flat& flat, Communicator& comm, Stream stream) {
   detail::State& state = comm.state();
   const detail::Turn turn(state);
-  const PlainJob job = make_job(request, state);
-  const Kernels& kernels = kernels_for(state.device->info());
-  launch_collective(state, stream, [&] { kernels.launch(job, stream); });
+  const Arguments check(flat.name, state);
+  const Index bytes = check.bytes_of("count", flat.count, flat.type);
+  const std::optional<int> root = flat.source ? flat.source : flat.destination;
+  if (root) check.rank("root", *root);
+
+  const Index ranks = state.peers.size;
+  Traffic traffic{
+      .rows = Cut::none(1),
+      .bytes = Cut::none(bytes),
+      .ranks = static_cast<std::int16_t>(ranks),
+      .source = static_cast<std::int16_t>(flat.source.value_or(Traffic::everyone)),
+      .destination = static_cast<std::int16_t>(flat.destination.value_or(Traffic::everyone)),
+      .reduces = flat.reduction != nullptr};
+  if ((flat.blocked & in_send) != 0) traffic.bytes = {ranks * bytes, bytes, Cut::receiver};
+  if ((flat.blocked & in_recv) != 0) traffic.rows = {ranks, 1, Cut::sender};
+  const Reduction reduction = traffic.reduces ? *flat.reduction : Reduction();
+  const Call description{.name = flat.name,
+                         .variant = traffic.reduces ? to_string(reduction.op) : "",
+                         .type = flat.type,
+                         .shape = {1, static_cast<Index>(flat.count)},
+                         .root = root};
+  submit(state, {description, traffic, side(flat.send), side(flat.recv, bytes), reduction}, stream);
 }
 
 }  // namespace
 
 void all_reduce(const void* send, void* recv, std::size_t count, Type type,
                 const Reduction& reduction, Communicator& comm, Stream stream) {
-  run({"all_reduce", PlainJob::all_reduce, send, recv, count, type, reduction.op}, comm, stream);
+  run({"all_reduce", neither, send, recv, count, type, &reduction}, comm, stream);
+}
+
+void reduce(const void* send, void* recv, std::size_t count, Type type, const Reduction& reduction,
+            int root, Communicator& comm, Stream stream) {
+  run({"reduce", neither, send, recv, count, type, &reduction, {}, root}, comm, stream);
+}
+
+void reduce_scatter(const void* send, void* recv, std::size_t count, Type type,
+                    const Reduction& reduction, Communicator& comm, Stream stream) {
+  run({"reduce_scatter", in_send, send, recv, count, type, &reduction}, comm, stream);
 }
 
 void all_gather(const void* send, void* recv, std::size_t count, Type type, Communicator& comm,
                 Stream stream) {
-  run({"all_gather", PlainJob::all_gather, send, recv, count, type}, comm, stream);
+  run({"all_gather", in_recv, send, recv, count, type}, comm, stream);
+}
+
+void gather(const void* send, void* recv, std::size_t count, Type type, int root,
+            Communicator& comm, Stream stream) {
+  run({"gather", in_recv, send, recv, count, type, nullptr, {}, root}, comm, stream);
+}
+
+void broadcast(const void* send, void* recv, std::size_t count, Type type, int root,
+               Communicator& comm, Stream stream) {
+  run({"broadcast", neither, send, recv, count, type, nullptr, root}, comm, stream);
+}
+
+void scatter(const void* send, void* recv, std::size_t count, Type type, int root,
+             Communicator& comm, Stream stream) {
+  run({"scatter", in_send, send, recv, count, type, nullptr, root}, comm, stream);
 }
 
 void all_to_all(const void* send, void* recv, std::size_t count, Type type, Communicator& comm,
                 Stream stream) {
-  run({"all_to_all", PlainJob::all_to_all, send, recv, count, type}, comm, stream);
+  run({"all_to_all", in_both, send, recv, count, type}, comm, stream);
 }
 
 void barrier(Communicator& comm, Stream stream) {
-  run({"barrier", PlainJob::barrier}, comm, stream);
+  detail::State& state = comm.state();
+  const detail::Turn turn(state);
+  submit(state, Collective{{"barrier"}, {}, {}, {}, true}, stream);
 }
 
 }  // namespace weft

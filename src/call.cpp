@@ -14,6 +14,9 @@ std::uint32_t Call::signature() const {
   };
   for (const std::string_view text : {name, variant}) mix(std::hash<std::string_view>{}(text));
   mix(type);
+  mix(axis ? static_cast<int>(*axis) : -1);
+  mix(root.value_or(-1));
+  mix(group_size);
   for (const Shape& part : {shape, store_tile.value_or(Shape{})}) {
     mix(part.rows);
     mix(part.columns);
@@ -22,9 +25,15 @@ std::uint32_t Call::signature() const {
 }
 
 std::string Call::describe() const {
-  if (shape == Shape{} && !store_tile) return concat(name, "()");
-  const std::string size = store_tile ? concat(shape) : concat(shape.columns);
-  return concat(name, '(', size, ' ', to_string(type), variant.empty() ? "" : ", ", variant, ')');
+  const std::string group = group_size > 1 ? concat(" in a group of ", group_size) : "";
+  if (shape == Shape{} && !store_tile) return concat(name, "()", group);
+  const bool is_matrix = store_tile || axis || shape.rows != 1;
+  std::string text =
+      concat(name, '(', is_matrix ? concat(shape) : concat(shape.columns), ' ', to_string(type));
+  if (!variant.empty()) text += concat(", ", variant);
+  if (axis) text += concat(", ", to_string(*axis));
+  if (root) text += concat(", root ", *root);
+  return concat(text, ')', group);
 }
 
 }  // namespace weft

@@ -7,6 +7,14 @@
 
 namespace weft {
 
+/// The model of a rank's links to its peers, in microseconds and bytes per microsecond.
+struct LinkFigures {
+  double light_round;
+  double fenced_round;
+  double packet_rate;  ///< Of the payload.
+  double rate;
+};
+
 /// What plans may know of the hardware: the same on every rank of a communicator.
 struct Machine {
   Backend backend = Backend::cpu;
@@ -14,14 +22,32 @@ struct Machine {
   int teams = 1;
   int team_memory_bytes = 0;
   bool one_device = false;  ///< All ranks share a device, so their links are its memory.
+  LinkFigures links = usual_links();
 
-  /// Slots share out a fixed budget, but always hold a rank's slice of a GPU's store tile.
+  [[nodiscard]] constexpr int pack_bytes() const { return backend == Backend::cpu ? 64 : 16; }
+
+  /// A GPU's cells share out a fixed budget, but a slot always holds a rank's slice of a store
+  /// tile.
   [[nodiscard]] constexpr device::Mailboxes mailboxes() const {
-    constexpr Index budget = 48 << 20;
-    constexpr Index largest = 256 << 10;
-    const Index smallest = (66 << 10) / ranks + (3 << 10);
-    const Index share = backend == Backend::cpu ? largest : budget / (2L * teams * ranks);
-    return {teams, ranks, round_up<Index>(std::clamp(share, smallest, largest), 512)};
+    if (backend == Backend::cpu) return {teams, ranks, 256 << 10, 8 << 10, 128 << 10, 2 << 10};
+    const auto share = [&](int mebibytes, int least, int most) {
+      const int each = (mebibytes << 20) / (2 * teams * ranks) / 1024 * 1024;
+      return std::clamp(each, round_up(least, 1024), most);
+    };
+    return {teams,
+            ranks,
+            share(28, (66 << 10) / ranks + (3 << 10), 256 << 10),
+            share(12, 2 << 10, 64 << 10),
+            share(15, 2 << 10, 128 << 10),
+            share(5, 1 << 10, 32 << 10)};
+  }
+
+ private:
+  /// Those between GPUs are estimates for NVLink; the others are measured.
+  [[nodiscard]] constexpr LinkFigures usual_links() const {
+    if (backend == Backend::cpu) return {0.2, 0.3, 1e3, 8e3};
+    if (one_device) return {0.8, 4, 5e3 * teams, 14e3 * teams};
+    return {1.5, 4, std::min(5e3 * teams, 150e3), std::min(14e3 * teams, 350e3)};
   }
 };
 

@@ -26,6 +26,8 @@ std::string_view to_string(Op op) {
   return name_of(op, "sum", "product", "min", "max", "average", "premultiplied_sum");
 }
 
+std::string_view to_string(Axis axis) { return name_of(axis, "rows", "columns"); }
+
 std::string_view to_string(Backend backend) { return name_of(backend, "cpu", "cuda", "hip"); }
 
 }  // namespace weft

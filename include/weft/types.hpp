@@ -6,6 +6,7 @@
 
 #include "weft/export.hpp"
 #include "weft/numbers.hpp"
+#include "weft/shape.hpp"
 
 namespace weft {
 
@@ -59,5 +60,6 @@ constexpr int size_of(Type type) {
 
 WEFT_API std::string_view to_string(Type type);
 WEFT_API std::string_view to_string(Op op);
+WEFT_API std::string_view to_string(Axis axis);
 
 }  // namespace weft

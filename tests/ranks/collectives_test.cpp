@@ -100,7 +100,7 @@ TEST(Collectives, RoundNumbersWrapAround) {
   for (const std::uint32_t start : {(1U << 31) - 20, 0U - 20}) {
     weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD, {.teams = 2});
     for (int team = 0; team < comm.teams(); ++team) {
-      const weft::device::HeapAddress round{0, weft::device::Mailboxes::round_offset(team)};
+      const weft::device::HeapAddress round{0, weft::device::Mailboxes::counters_offset(team)};
       weft::copy_bytes(&start, comm.state().segments.translate(round, rank()), sizeof(start), comm);
     }
     expect_exact_back_to_back(comm, 2);

@@ -93,7 +93,7 @@ TYPED_TEST(Lanes, AnyNumberOfSourcesIsSummedInOrder) {
       tiles[i] = {reinterpret_cast<std::byte*>(&values[i * count]), extent.bytes};
     const std::span<const Rows> all(tiles);
     TypeParam::run([&](TypeParam team) {
-      reduce_rows(team, Reduction<bf16, Op::sum>{}, all.first(sources), extent, all.last(1));
+      reduce_rows(team, Reducer<bf16>{}, all.first(sources), extent, all.last(1));
     });
     for (Index i = 0; i < count; ++i)
       ASSERT_EQ(values[sources * count + i].bits, bf16(sums[i]).bits);

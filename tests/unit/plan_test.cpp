@@ -1,4 +1,4 @@
-#include "collectives/plan.hpp"
+#include "collectives/gemm_plan.hpp"
 
 #include <gtest/gtest.h>
 
@@ -66,18 +66,6 @@ TEST(Plan, PairedTeamsShareTheirColumns) {
     }
   }
   EXPECT_GT(paired, 30);
-}
-
-TEST(Plan, ChunksFitTheSlots) {
-  test::Dice dice(3);
-  for (int trial = 0; trial < 2000; ++trial) {
-    const Machine machine = random_machine(dice);
-    const int slices = dice.pick({1, machine.ranks});
-    const ChunkPlan plan = plan_chunks(machine, dice.between(0, 1L << dice.between(0, 40)), slices);
-    EXPECT_LE(plan.chunk_bytes, slices * machine.mailboxes().slot_bytes);
-    EXPECT_EQ(plan.chunk_bytes % (Index{slices} * 64), 0);
-    EXPECT_TRUE(plan.teams >= 1 && plan.teams <= machine.teams);
-  }
 }
 
 TEST(Plan, EightGpusStageInUnder64MiBEach) {

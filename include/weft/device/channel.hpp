@@ -3,8 +3,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
+#include "weft/device/packets.hpp"
 #include "weft/device/peers.hpp"
 #include "weft/device/platform.hpp"
 #include "weft/device/wait.hpp"
@@ -14,71 +16,79 @@ namespace weft::device::inline WEFT_PLATFORM {
 /// Joins a team with the team of the same number on every other rank. Teams of one rank never
 /// wait for each other, so a kernel finishes however few of its blocks are resident.
 ///
-/// A channel advances in rounds. In each, a team fills its `outgoing` slots, calls `exchange`, and
-/// may read its `incoming` slots until its next `exchange`. The round number lives on the device,
-/// so a replayed graph carries on from it, and is only compared for equality, so it may wrap.
+/// A channel advances in rounds, in each of which every rank sends every other a letter. The round
+/// number lives on the device, so a replayed graph carries on from it, and is only compared for
+/// equality, so it may wrap. A round is of one of two kinds:
+///
+///   fenced   fill the `outgoing` slots, `exchange`, and read the `incoming` ones until the next
+///   round light    `greet`, store packets, `await_greetings`, `receive` packets, `part`
 ///
 /// Ordering. The barrier that opens `exchange` puts every lane's earlier loads and stores before
 /// the release of each flag; the one that closes it puts every later access after the acquire of
-/// each flag. So whatever any team did before a round precedes whatever any team does after it.
-/// That also makes each flag a credit: slots and letters alternate between two sets, a sender
-/// refills round n's set only after round n + 1, and a receiver has finished with it before.
+/// each flag. So whatever any team did before a fenced round precedes whatever any team does after
+/// it. A light round promises what store_signal does. Either makes each flag a credit: letters,
+/// slots and packet boxes alternate between two sets, a sender refills round n's set only after
+/// round n + 1, and a receiver has finished with it before.
 template <LaneTeam Team>
 class Channel {
  public:
-  /// Lives in the team's shared memory.
-  struct Shared {
-    std::array<std::byte*, max_ranks> mailboxes;
-  };
-
-  WEFT_DEVICE Channel(Team team, int index, const Peers& peers, std::uint32_t signature,
-                      Shared& shared)
-      : team_(team), index_(index), peers_(peers), signature_(signature), shared_(shared) {}
+  /// `mailboxes` is the first row of the peer pointer table, or a copy of it.
+  WEFT_DEVICE Channel(Team team, int index, const Peers& peers, std::byte* const* mailboxes)
+      : team_(team), index_(index), peers_(peers), mailboxes_(mailboxes) {}
 
   WEFT_DEVICE void open() {
-    std::byte* const own = peers_.segments[peers_.rank];
-    share_out(team_, peers_.size,
-              [&](int peer) { shared_.mailboxes[peer] = peers_.segments[peer]; });
-    round_ = *word(own, Mailboxes::round_offset(index_));
-    failed_ = team_.any(load_relaxed(word(own, Mailboxes::failed_offset())) != 0);
+    counters_ = stored_counters();
+    failed_ = has_failed(peers_);
   }
 
-  /// After a failure nothing more is sent or awaited, and slots hold nothing of use.
+  WEFT_DEVICE void begin_call(std::uint32_t signature) { signature_ = signature; }
+
+  /// After a failure nothing more is sent or awaited, and slots hold nothing of use. The lanes
+  /// agree on this after a round, or `settle`.
   [[nodiscard]] WEFT_DEVICE bool failed() const { return failed_; }
+  WEFT_DEVICE void settle() { failed_ = team_.any(failed_); }
+
+  /// Ends the team's part in the kernel.
+  WEFT_DEVICE void close() {
+    if (team_.lane() != 0) return;
+    stored_counters() = counters_;
+    if (failed_) hold_stream(peers_);
+  }
+
+  [[nodiscard]] WEFT_DEVICE std::uint32_t round() const { return counters_.round; }
 
   [[nodiscard]] WEFT_DEVICE std::byte* outgoing(int peer) const {
-    return shared_.mailboxes[peer] + peers_.mailboxes.slot_offset(index_, round_ + 1, peers_.rank);
+    return mailboxes_[peer] + peers_.mailboxes.slot_offset(index_, round() + 1, peers_.rank);
   }
 
   [[nodiscard]] WEFT_DEVICE std::byte* incoming(int peer) const {
-    return shared_.mailboxes[peers_.rank] + peers_.mailboxes.slot_offset(index_, round_, peer);
+    return peers_.mailbox + peers_.mailboxes.slot_offset(index_, round(), peer);
   }
 
-  /// A round in which each rank, this one too, is also sent `write(peer)`. One lane calls
+  /// A fenced round in which each rank, this one too, is also sent `write(peer)`. One lane calls
   /// `read(peer, note)` for each note that arrives.
   template <class Write, class Read>
   WEFT_DEVICE void exchange(const Write& write, const Read& read) {
     using Note = decltype(write(0));
     static_assert(sizeof(Note) <= sizeof(Letter::note) && std::is_trivially_copyable_v<Note>);
     constexpr bool has_content = !std::is_empty_v<Note>;
+    settle();
     if (failed_) return;
 
-    const std::uint64_t flag = Flag::make(++round_, signature_);
-    team_.sync();
+    ++counters_.round;
     RankSet others = 0;
     share_out(team_, peers_.size, [&](int peer) {
       if (peer == peers_.rank) return read(peer, write(peer));
-      others |= RankSet{1} << peer;
-      Letter& sent = letter(peer, peers_.rank);
+      others |= only(peer);
+      Letter& sent = letter(mailboxes_[peer], peers_.rank);
       if constexpr (has_content) *reinterpret_cast<Note*>(sent.note.data()) = write(peer);
-      store_release(&sent.flag, flag);
+      store_release(&sent.flag, flag());
     });
-    const auto flag_of = [&](int peer) { return &letter(peers_.rank, peer).flag; };
-    const bool lost = !wait(others, flag_of, flag, peers_, index_);
-    for_each_rank(has_content && !lost ? others : 0, [&](int peer) {
-      read(peer, *reinterpret_cast<const Note*>(letter(peers_.rank, peer).note.data()));
+    await_letters(others);
+    for_each_rank(has_content && !failed_ ? others : 0, [&](int peer) {
+      read(peer, *reinterpret_cast<const Note*>(letter(peers_.mailbox, peer).note.data()));
     });
-    failed_ = team_.any(lost);
+    settle();
   }
 
   WEFT_DEVICE void exchange() {
@@ -86,32 +96,114 @@ class Channel {
     exchange([](int) { return Nothing{}; }, [](int, Nothing) {});
   }
 
-  /// Ends the team's part in the call. Of the teams that failed, the first holds the stream.
-  WEFT_DEVICE void close() {
-    if (team_.lane() != 0) return;
-    std::byte* const own = shared_.mailboxes[peers_.rank];
-    *word(own, Mailboxes::round_offset(index_)) = round_;
-    if (failed_ && exchange_relaxed(word(own, Mailboxes::failed_offset()), 1U) == 0) {
-      hold_stream(peers_.status);
+  /// Begins a light round. Since the team's last loads, there must have been a barrier.
+  WEFT_DEVICE void greet() {
+    ++counters_.round;
+    ++counters_.light_rounds;
+    for_each_rank(greeted(), [&](int peer) {
+      std::byte* const mailbox = mailboxes_[peer];
+      if (!failed_) store_signal(&letter(mailbox, peers_.rank).flag, flag());
+    });
+  }
+
+  WEFT_DEVICE void await_greetings() { await_letters(greeted()); }
+
+  [[nodiscard]] WEFT_DEVICE PacketBox box_to(int peer) const {
+    return box(mailboxes_[peer], peers_.rank, counters_.light_rounds);
+  }
+  [[nodiscard]] WEFT_DEVICE PacketBox box_from(int peer) const {
+    return box(peers_.mailbox, peer, counters_.light_rounds);
+  }
+
+  /// Waits until `look()`, which loads packets, returns no rank as missing.
+  template <class Look>
+  WEFT_DEVICE void receive(const Look& look) {
+    if (!failed_) failed_ = !wait(peers_, index_, flag(), [&] { return Absences{look()}; });
+  }
+
+  /// Ends a light round. Its greetings were the credit for the next one's boxes.
+  WEFT_DEVICE void part() {
+    settle();
+    const std::uint32_t next = counters_.light_rounds + 1;
+    if (failed_ || !PacketBox::is_due_for_wiping(next)) return;
+    WEFT_NO_UNROLL
+    for (int peer = 0; peer < peers_.size; ++peer) {
+      box(mailboxes_[peer], peers_.rank, next).wipe(team_, peers_.mailboxes.box_bytes);
     }
+    team_.sync();
+  }
+
+  /// A whole light round, which leaves every rank's note in `notes`, in the team's shared memory.
+  template <class Note>
+  WEFT_DEVICE void gather(const Note& mine, std::array<Note, max_ranks>& notes) {
+    constexpr int count = ceil_div<int>(sizeof(Note), pack_bytes);
+    std::array<Pack, count> packs{};
+    memcpy(packs.data(), &mine, sizeof(Note));
+    greet();
+    share_out(team_, peers_.size, [&](int peer) {
+      const PacketBox to = box_to(peer);
+      WEFT_UNROLL
+      for (int i = 0; i < count; ++i) {
+        if (!failed_) to.store(i, packs[i]);
+      }
+    });
+    await_greetings();
+    share_out(team_, peers_.size, [&](int peer) {
+      receive([&] {
+        bool whole = true;
+        WEFT_UNROLL
+        for (int i = 0; i < count; ++i) whole &= box_from(peer).load(i, packs[i]);
+        return whole ? 0 : only(peer);
+      });
+      memcpy(static_cast<void*>(&notes[peer]), packs.data(), sizeof(Note));
+    });
+    part();
   }
 
  private:
-  WEFT_DEVICE static std::uint32_t* word(std::byte* mailbox, Index offset) {
-    return reinterpret_cast<std::uint32_t*>(mailbox + offset);
+  [[nodiscard]] WEFT_DEVICE Counters& stored_counters() const {
+    return *reinterpret_cast<Counters*>(peers_.mailbox + Mailboxes::counters_offset(index_));
   }
 
-  [[nodiscard]] WEFT_DEVICE Letter& letter(int receiver, int sender) const {
-    const Index offset = peers_.mailboxes.letter_offset(index_, round_, sender);
-    return *reinterpret_cast<Letter*>(shared_.mailboxes[receiver] + offset);
+  [[nodiscard]] WEFT_DEVICE std::uint64_t flag() const { return Flag::make(round(), signature_); }
+
+  [[nodiscard]] WEFT_DEVICE Letter& letter(std::byte* mailbox, int sender) const {
+    const Index offset = peers_.mailboxes.letter_offset(index_, round(), sender);
+    return *reinterpret_cast<Letter*>(mailbox + offset);
+  }
+
+  [[nodiscard]] WEFT_DEVICE PacketBox box(std::byte* mailbox, int sender, std::uint32_t use) const {
+    return {mailbox + peers_.mailboxes.box_offset(index_, use, sender), use};
+  }
+
+  /// Greetings fall to the last lanes, which a small message leaves with nothing else to do.
+  [[nodiscard]] WEFT_DEVICE RankSet greeted() const {
+    RankSet ranks = 0;
+    WEFT_NO_UNROLL
+    for (int peer = Team::lanes - 1 - team_.lane(); peer < peers_.size; peer += Team::lanes) {
+      ranks |= only(peer);
+    }
+    return ranks & ~only(peers_.rank);
+  }
+
+  WEFT_DEVICE void await_letters(RankSet senders) {
+    if (failed_ || senders == 0) return;
+    failed_ = !wait(peers_, index_, flag(), [&] {
+      Absences absent;
+      for_each_rank(senders, [&](int peer) {
+        absent.arrived(peer, load_acquire(&letter(peers_.mailbox, peer).flag), flag());
+      });
+      senders = absent.missing;
+      return absent;
+    });
   }
 
   Team team_;
   int index_;
   const Peers& peers_;
-  std::uint32_t signature_;
-  Shared& shared_;
-  std::uint32_t round_ = 0;
+  std::byte* const* mailboxes_;
+  std::uint32_t signature_ = 0;
+  Counters counters_{};
   bool failed_ = false;
 };
 

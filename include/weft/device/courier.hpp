@@ -15,8 +15,8 @@ namespace weft::device::inline WEFT_PLATFORM {
 
 /// Carries a team's tiles into the outputs of all ranks, wherever those lie.
 ///
-/// A call opens with a round in which each rank publishes its buffers, which also says that they
-/// are ready. A *direct* output, one in the heap, is then stored into by its peers with no further
+/// A call opens with a round in which each rank publishes its output, which also says that it
+/// is ready. A *direct* output, one in the heap, is then stored into by its peers with no further
 /// round until the closing one. Any other is *staged*: tiles land in the channel's slots, with a
 /// note of where they belong, and its owner moves them on after a round. All ranks know which is
 /// which, so they agree on the rounds, provided that their teams make the same sequence of calls.
@@ -25,9 +25,8 @@ class Courier {
  public:
   /// Lives in the team's shared memory.
   struct Shared {
-    typename Channel<Team>::Shared channel;
-    std::array<Rows, max_ranks> outputs;       ///< Null where staged.
-    std::array<std::byte*, max_ranks> inputs;  ///< Null where private.
+    std::array<std::byte*, max_ranks> mailboxes;
+    std::array<Rows, max_ranks> outputs;  ///< Null where staged.
     // Of the tile in hand. A lane for each rank works these out, so that loops only look them up.
     std::array<Rows, max_ranks> from;
     std::array<Rows, max_ranks> to;
@@ -39,35 +38,32 @@ class Courier {
       : team_(team),
         job_(job),
         shared_(shared),
-        channel_(team, index, job.peers, job.signature, shared.channel) {}
+        channel_(team, index, job.peers, shared.mailboxes.data()) {}
 
   WEFT_DEVICE void open() {
-    struct Buffers {
-      HeapAddress in, out;
-      Index out_pitch;
+    struct Published {
+      HeapAddress address;
+      Index pitch;
     };
     const Peers& peers = job_.peers;
     bool staged = false;
-    bool private_input = false;
+    share_out(team_, peers.size, [&](int peer) { shared_.mailboxes[peer] = peers.segments[peer]; });
     channel_.open();
-    channel_.exchange([&](int) { return Buffers{job_.in, job_.out.heap, job_.out.row_pitch}; },
-                      [&](int peer, const Buffers& buffers) {
-                        const auto find = [&](HeapAddress address) {
-                          return address.valid() ? peers.translate(address, peer) : nullptr;
-                        };
-                        const bool own_rows = peer == peers.rank && job_.out.has_contiguous_rows();
-                        shared_.outputs[peer] = {own_rows ? job_.out.data : find(buffers.out),
-                                                 buffers.out_pitch};
-                        shared_.inputs[peer] = find(buffers.in);
-                        staged |= !buffers.out.valid();
-                        private_input |= !buffers.in.valid();
+    channel_.begin_call(job_.signature);
+    channel_.exchange([&](int) { return Published{job_.out.heap, job_.out.row_pitch}; },
+                      [&](int peer, const Published& out) {
+                        const bool direct = out.address.valid();
+                        std::byte* data = direct ? peers.translate(out.address, peer) : nullptr;
+                        if (peer == peers.rank && job_.out.has_contiguous_rows())
+                          data = job_.out.data;
+                        shared_.outputs[peer] = {data, out.pitch};
+                        staged |= !direct;
                       });
     any_staged_ = team_.any(staged);
-    inputs_public_ = !team_.any(private_input);
   }
 
-  /// When this returns, the team's tiles from all peers are in this rank's output, and no peer's
-  /// team reads its input any more. If any rank is staged, the last delivery's round saw to that.
+  /// When this returns, the team's tiles from all peers are in this rank's output. If any rank is
+  /// staged, the last delivery's round saw to that.
   WEFT_DEVICE void close() {
     if (!any_staged_) channel_.exchange();
     channel_.close();
@@ -81,7 +77,7 @@ class Courier {
       if (aim_at_all(part.where, [](int) { return Rows{}; }) && part.rows.aligned()) {
         copy_aligned_rows(team_, part.rows, size, landings());
       } else {
-        copy_ragged_to_all(part.rows, size);
+        copy_rows_to_each(team_, part.rows, size, landings());
       }
       unstage([&](int) { return part.where; });
     });
@@ -142,11 +138,6 @@ class Courier {
     return {&shared_.single, 1};
   }
 
-  WEFT_DEVICE void copy_ragged_to_all(Rows from, Extent size) {
-    WEFT_NO_UNROLL
-    for (const Rows to : landings()) copy_ragged_rows(team_, from, size, to);
-  }
-
   /// Completes a delivery in which each rank was sent `where_for(rank)`.
   template <class WhereFor>
   WEFT_DEVICE void unstage(const WhereFor& where_for) {
@@ -165,9 +156,6 @@ class Courier {
   [[nodiscard]] WEFT_DEVICE Extent extent(const Rect& where) const {
     return extent_of(where, job_.out.element_bytes);
   }
-
-  [[nodiscard]] WEFT_DEVICE bool inputs_public() const { return inputs_public_; }
-  [[nodiscard]] WEFT_DEVICE std::byte* input(int peer) const { return shared_.inputs[peer]; }
 
   [[nodiscard]] WEFT_DEVICE Team team() const { return team_; }
   [[nodiscard]] WEFT_DEVICE const ExchangeJob& job() const { return job_; }
@@ -194,7 +182,7 @@ class Courier {
   template <class Visit>
   WEFT_DEVICE void for_each_band(const Visit& visit) {
     const Extent largest = extent(all_of(job_.parcel));
-    const int slot_bytes = static_cast<int>(job_.peers.mailboxes.slot_bytes);
+    const int slot_bytes = job_.peers.mailboxes.slot_bytes;
     const int rows = any_staged_ ? slot_bytes / largest.padded_bytes() : largest.rows;
     WEFT_NO_UNROLL
     for (int first = 0; first < largest.rows && !channel_.failed(); first += rows) {
@@ -213,7 +201,6 @@ class Courier {
   Shared& shared_;
   Channel<Team> channel_;
   bool any_staged_ = false;
-  bool inputs_public_ = false;
 };
 
 }  // namespace weft::device::inline WEFT_PLATFORM

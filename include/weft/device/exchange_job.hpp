@@ -19,13 +19,12 @@ struct Output {
   [[nodiscard]] constexpr bool has_contiguous_rows() const { return column_pitch == element_bytes; }
 };
 
-/// What every collective kernel is told about its call.
+/// What a fused kernel is told about its call.
 struct ExchangeJob {
   Peers peers;
   std::uint32_t signature;
   Output out;
-  HeapAddress in;  ///< Valid if peers may load straight from this rank's input.
-  Shape parcel;    ///< The largest tile that any rank hands over at once; the same on all.
+  Shape parcel;  ///< The largest tile that any rank hands over at once; the same on all.
 };
 
 }  // namespace weft::device

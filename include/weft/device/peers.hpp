@@ -40,28 +40,62 @@ struct alignas(64) Letter {
   std::array<std::byte, 56> note;
 };
 
-/// The layout of heap segment 0, which holds a rank's end of every channel: the word that says
-/// whether it has failed, each team's round number, then letters, then slots. There is a letter and
-/// a slot for each team, sender and parity of the round. It never moves with the message size.
+/// How far a team's channel has come.
+struct alignas(8) Counters {
+  std::uint32_t round;
+  std::uint32_t light_rounds;
+};
+
+/// A team's end of its link with one peer, over which messages go in parts.
+struct alignas(128) LinkEnd {
+  std::array<Letter, 2> letters;           ///< From the peer, by the parity of the part.
+  alignas(64) std::uint32_t acknowledged;  ///< From the peer: the last part that it has taken.
+  alignas(64) std::array<std::uint32_t, 2> parts;  ///< How many were received, and sent.
+};
+
+/// The layout of heap segment 0, which holds a rank's end of every channel and link. It begins with
+/// the word that says whether the rank has failed, and never moves with the message size.
+///
+/// For each team, parity and sender, there is a letter and a cell. A cell holds the channel's slot
+/// and packet box, and then the link's.
 struct Mailboxes {
   static constexpr Index line_bytes = 128;
+  static constexpr Index list_bytes = 256 << 10;  ///< For the messages of a large group.
 
   int teams;
   int ranks;
-  Index slot_bytes;
+  int slot_bytes;
+  int box_bytes;
+  int link_slot_bytes;
+  int link_box_bytes;
 
-  static constexpr Index failed_offset() { return 0; }
-  static constexpr Index round_offset(int team) { return (1 + team) * line_bytes; }
+  static constexpr Index list_offset() { return line_bytes; }
+  static constexpr Index counters_offset(int team) {
+    return list_offset() + list_bytes + team * line_bytes;
+  }
   [[nodiscard]] constexpr Index letter_offset(int team, std::uint32_t round, int sender) const {
-    return round_offset(teams) + box(team, round, sender) * Index{sizeof(Letter)};
+    return counters_offset(teams) + cell(team, round, sender) * Index{sizeof(Letter)};
+  }
+  [[nodiscard]] constexpr Index link_offset(int team, int peer) const {
+    return letter_offset(teams, 0, 0) + (team * ranks + peer) * Index{sizeof(LinkEnd)};
   }
   [[nodiscard]] constexpr Index slot_offset(int team, std::uint32_t round, int sender) const {
-    return letter_offset(teams, 0, 0) + box(team, round, sender) * slot_bytes;
+    const int cell_bytes = slot_bytes + box_bytes + link_slot_bytes + link_box_bytes;
+    return link_offset(teams, 0) + cell(team, round, sender) * Index{cell_bytes};
+  }
+  [[nodiscard]] constexpr Index box_offset(int team, std::uint32_t use, int sender) const {
+    return slot_offset(team, use, sender) + slot_bytes;
+  }
+  [[nodiscard]] constexpr Index link_slot_offset(int team, std::uint32_t part, int sender) const {
+    return box_offset(team, part, sender) + box_bytes;
+  }
+  [[nodiscard]] constexpr Index link_box_offset(int team, std::uint32_t part, int sender) const {
+    return link_slot_offset(team, part, sender) + link_slot_bytes;
   }
   [[nodiscard]] constexpr Index bytes() const { return slot_offset(teams, 0, 0); }
 
  private:
-  [[nodiscard]] constexpr int box(int team, std::uint32_t round, int sender) const {
+  [[nodiscard]] constexpr int cell(int team, std::uint32_t round, int sender) const {
     return (2 * team + static_cast<int>(round % 2)) * ranks + sender;
   }
 };

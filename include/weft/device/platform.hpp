@@ -5,9 +5,16 @@
 //
 //   Pack, load_pack, store_pack, ...   the widest load and store of a lane
 //   load_acquire, store_release, ...   atomics at system scope
+//   store_signal                       see below
 //   relax, spins_per_check             what a waiting lane does, and how often it looks up
-//   widen_pair, narrow_pair            two 16-bit floats in a word, from and to fp32
+//   widen_word, narrow_word            the narrow floats in a word, to and from fp32
+//
+// Ordering. store_signal is a flag that follows, at system scope, all that earlier kernels did, and
+// every load whose value its team had used before a barrier. It does not publish this kernel's
+// stores, so on NVIDIA it needs no fence: a kernel's end is a release, and a load that has returned
+// cannot see a later store. Elsewhere it is a plain release.
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 
@@ -21,16 +28,21 @@
 
 namespace weft::device {
 
-/// Lanes that work on one tile together: a block, some warps of a block, or one CPU thread.
-/// The batches are how many packs a lane loads from a source at once, and the group is from how
-/// many sources. `any` is a barrier with a vote.
+/// Lanes that move one tile together. The batches are how many packs a lane loads from a source at
+/// once, and the group is from how many sources.
 template <class T>
-concept LaneTeam = requires(const T team) {
+concept Lanes = requires(const T team) {
   { T::lanes } -> std::convertible_to<int>;
   { T::copy_batch } -> std::convertible_to<int>;
   { T::reduce_batch } -> std::convertible_to<int>;
   { T::reduce_group } -> std::convertible_to<int>;
   { team.lane() } -> std::same_as<int>;
+};
+
+/// Lanes that also have a barrier: a block, some warps of a block, or one CPU thread. `any` is the
+/// barrier with a vote.
+template <class T>
+concept LaneTeam = Lanes<T> && requires(const T team) {
   { team.any(true) } -> std::same_as<bool>;
   team.sync();
 };
@@ -51,11 +63,41 @@ concept CopyEngineTeam = LaneTeam<T> && requires(const T team, std::byte* addres
 inline namespace WEFT_PLATFORM {
 
 /// Calls `action(i)` for each i below `count`, on one lane each.
-template <LaneTeam Team, class Action>
+template <Lanes Team, class Action>
 WEFT_DEVICE void share_out(Team team, int count, const Action& action) {
   WEFT_NO_UNROLL
   for (int i = team.lane(); i < count; i += Team::lanes) action(i);
 }
+
+/// A warp of a team. Crews work on different pieces at once, and so hide each other's latency.
+template <LaneTeam Team>
+class Crew {
+ public:
+  static constexpr int lanes = std::min(Team::lanes, crew_lanes);
+  static constexpr int copy_batch = Team::copy_batch;
+  static constexpr int reduce_batch = Team::reduce_batch;
+  static constexpr int reduce_group = Team::reduce_group;
+
+  WEFT_DEVICE explicit Crew(Team team) : team_(team), next_(team.lane() / lanes) {}
+
+  [[nodiscard]] WEFT_DEVICE int lane() const { return team_.lane() % lanes; }
+
+  /// Calls `action(i)` for each i below `count`, on one crew each. The next deal goes on with the
+  /// next crew.
+  template <class Count, class Action>
+  WEFT_DEVICE void deal(Count count, const Action& action) {
+    Count i = next_;
+    WEFT_NO_UNROLL
+    for (; i < count; i += Team::lanes / lanes) action(i);
+    next_ = static_cast<int>(i - count);
+  }
+
+ private:
+  Team team_;
+  int next_;
+};
+
+static_assert(Lanes<Crew<WholeTeam>>);
 
 }  // namespace WEFT_PLATFORM
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
-#include <span>
 #include <type_traits>
 
 #include "weft/device/platform.hpp"
@@ -30,21 +29,23 @@ struct Values {
   }
 };
 
-/// 16-bit floats are combined in fp32. Low halves come first, which spares the CPU any shuffle.
+/// Narrow floats are combined in fp32. The first of each word come first, and so on, which spares
+/// the CPU any shuffle.
 template <class T>
-  requires(std::is_same_v<T, fp16> || std::is_same_v<T, bf16>)
+  requires(std::is_class_v<T>)
 struct Values<T> {
-  static constexpr int pairs = pack_bytes / 4;
+  static constexpr int words = pack_bytes / 4;
+  static constexpr int per_word = 4 / sizeof(T);
 
-  std::array<float, 2UL * pairs> values;
+  std::array<float, pack_bytes / sizeof(T)> values;
 
   WEFT_DEVICE static Values unpack(const Pack& pack) {
     Values wide;
     WEFT_UNROLL
-    for (int i = 0; i < pairs; ++i) {
-      const std::array<float, 2> pair = widen_pair<T>(pack.words[i]);
-      wide.values[i] = pair[0];
-      wide.values[pairs + i] = pair[1];
+    for (int i = 0; i < words; ++i) {
+      const std::array<float, per_word> some = widen_word<T>(pack.words[i]);
+      WEFT_UNROLL
+      for (int j = 0; j < per_word; ++j) wide.values[j * words + i] = some[j];
     }
     return wide;
   }
@@ -52,7 +53,12 @@ struct Values<T> {
   [[nodiscard]] WEFT_DEVICE Pack pack() const {
     Pack narrow;
     WEFT_UNROLL
-    for (int i = 0; i < pairs; ++i) narrow.words[i] = narrow_pair<T>(values[i], values[pairs + i]);
+    for (int i = 0; i < words; ++i) {
+      std::array<float, per_word> some;
+      WEFT_UNROLL
+      for (int j = 0; j < per_word; ++j) some[j] = values[j * words + i];
+      narrow.words[i] = narrow_word<T>(some);
+    }
     return narrow;
   }
 };
@@ -71,52 +77,123 @@ WEFT_DEVICE T combine(T a, T b) {
   }
 }
 
-template <Op Operation, class T>
-WEFT_DEVICE Values<T> combine_all(Values<T> a, const Values<T>& b) {
-  WEFT_UNROLL
-  for (std::size_t i = 0; i < a.values.size(); ++i) {
-    a.values[i] = combine<Operation>(a.values[i], b.values[i]);
+/// The arithmetic of a reduction. Only the type multiplies the code that loads and stores.
+template <class T>
+struct Reducer {
+  using Totals = Values<T>;
+  using Wide = typename decltype(Totals::values)::value_type;
+
+  Op op = Op::sum;
+  const std::uint64_t* scales = nullptr;  ///< Of a premultiplied sum: a Wide for each source.
+
+  [[nodiscard]] WEFT_DEVICE Totals term(const Pack& pack, int source) const {
+    Totals all = Totals::unpack(pack);
+    if (op != Op::premultiplied_sum) return all;
+    Wide scale;
+    memcpy(&scale, &scales[source], sizeof(Wide));
+    WEFT_UNROLL
+    for (Wide& value : all.values) value = combine<Op::product>(value, scale);
+    return all;
   }
-  return a;
+
+  WEFT_DEVICE void add(Totals& totals, const Totals& next) const {
+    if (op == Op::sum || op >= Op::average) return add_by<Op::sum>(totals, next);
+    if (op == Op::max) return add_by<Op::max>(totals, next);
+    if (op == Op::min) return add_by<Op::min>(totals, next);
+    add_by<Op::product>(totals, next);
+  }
+
+  [[nodiscard]] WEFT_DEVICE Pack finish(Totals totals, int sources) const {
+    if (op != Op::average) return totals.pack();
+    WEFT_UNROLL
+    for (Wide& value : totals.values) value = static_cast<Wide>(value / static_cast<Wide>(sources));
+    return totals.pack();
+  }
+
+ private:
+  template <Op Operation>
+  WEFT_DEVICE static void add_by(Totals& totals, const Totals& next) {
+    WEFT_UNROLL
+    for (std::size_t i = 0; i < totals.values.size(); ++i) {
+      totals.values[i] = combine<Operation>(totals.values[i], next.values[i]);
+    }
+  }
+};
+
+/// `Size` packs from each of `Group` sources.
+template <int Size, int Group>
+using Terms = std::array<std::array<Pack, Size>, Group>;
+
+/// Combines the sources' packs in order, and rounds once. `load(first, terms)` fetches those of the
+/// sources from `first` on, as far as there are any.
+template <int Size, int Group, class T, class Load>
+WEFT_DEVICE std::array<Pack, Size> fold(const Reducer<T>& reducer, int sources, const Load& load) {
+  std::array<Values<T>, Size> totals{};
+  WEFT_NO_UNROLL
+  for (int first = 0; first < sources; first += Group) {
+    Terms<Size, Group> terms{};
+    load(first, terms);
+    WEFT_UNROLL
+    for (int s = 0; s < Group; ++s) {
+      if (s > 0 && first + s >= sources) break;
+      WEFT_UNROLL
+      for (int i = 0; i < Size; ++i) {
+        const Values<T> next = reducer.term(terms[s][i], first + s);
+        if (s == 0 && first == 0) {
+          totals[i] = next;
+        } else {
+          reducer.add(totals[i], next);
+        }
+      }
+    }
+  }
+  std::array<Pack, Size> results;
+  WEFT_UNROLL
+  for (int i = 0; i < Size; ++i) results[i] = reducer.finish(totals[i], sources);
+  return results;
 }
 
-template <class T, Op Operation>
-struct Reduction {};
-
-/// Combines tiles in the order given, rounds once, and stores the result to several places, of
-/// which one may be a source. All rows are aligned, and padded to whole packs.
-template <class T, Op Operation, LaneTeam Team>
-WEFT_DEVICE void reduce_rows(Team team, Reduction<T, Operation> /*reduction*/,
-                             std::span<const Rows> from, Extent extent, std::span<const Rows> to) {
-  constexpr int size = Team::reduce_batch;
+/// Reduces tiles, and stores the result to several places, of which one may be a source. All rows
+/// are aligned, and padded to whole packs.
+template <Lanes Team, class T, RowsList From, RowsList To>
+WEFT_DEVICE void reduce_rows(Team team, const Reducer<T>& reducer, const From& from, Extent extent,
+                             const To& to) {
+  // Bytes take four times the room once they are widened.
+  constexpr int size = ceil_div<int>(Team::reduce_batch, sizeof(T) == 1 ? 2 : 1);
   constexpr int group = Team::reduce_group;
   const int sources = static_cast<int>(from.size());
   for_each_batch<size>(team, extent, [&](const Batch& batch) {
-    std::array<Values<T>, size> totals;
-    const auto add_group = [&](int first, bool begins) {
-      std::array<std::array<Pack, size>, group> packs{};
+    const auto load = [&](int first, Terms<size, group>& terms) {
       WEFT_UNROLL
       for (int s = 0; s < group; ++s) {
-        if (s == 0 || first + s < sources) packs[s] = load_batch<size>(batch, from[first + s]);
-      }
-      WEFT_UNROLL
-      for (int s = 0; s < group; ++s) {
-        if (s > 0 && first + s >= sources) break;
-        WEFT_UNROLL
-        for (int i = 0; i < size; ++i) {
-          const auto next = Values<T>::unpack(packs[s][i]);
-          totals[i] = begins && s == 0 ? next : combine_all<Operation>(totals[i], next);
-        }
+        if (s == 0 || first + s < sources) terms[s] = load_batch<size>(batch, from[first + s]);
       }
     };
-    add_group(0, true);
-    WEFT_NO_UNROLL
-    for (int first = group; first < sources; first += group) add_group(first, false);
+    store_batch(batch, fold<size, group>(reducer, sources, load), to);
+  });
+}
 
-    std::array<Pack, size> results;
-    WEFT_UNROLL
-    for (int i = 0; i < size; ++i) results[i] = totals[i].pack();
-    store_batch(batch, results, to);
+/// The same for rows of any alignment and length. A lane takes one pack at a time from many
+/// sources, which also suits a small tile. `with_reducer(f)` returns `f(reducer)`.
+template <Lanes Team, class WithReducer, RowsList From, RowsList To>
+WEFT_DEVICE void reduce_ragged_rows(Team team, const WithReducer& with_reducer, const From& from,
+                                    Extent extent, const To& to) {
+  const int sources = static_cast<int>(from.size());
+  for_each_batch<1>(team, extent, [&](const Batch& batch) {
+    const int bytes = extent.bytes - static_cast<int>(batch.byte);
+    const auto load = [&](int first, Terms<1, sources_at_once>& terms) {
+      WEFT_UNROLL
+      for (int s = 0; s < sources_at_once; ++s) {
+        if (s > 0 && first + s >= sources) break;
+        terms[s][0] = load_part(from[first + s].at(batch.row, batch.byte), bytes);
+      }
+    };
+    const Pack result = with_reducer(
+        [&](const auto& reducer) { return fold<1, sources_at_once>(reducer, sources, load)[0]; });
+    WEFT_NO_UNROLL
+    for (std::size_t i = 0; i < to.size(); ++i) {
+      store_part(to[i].at(batch.row, batch.byte), result, bytes);
+    }
   });
 }
 

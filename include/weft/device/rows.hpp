@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <span>
+#include <cstring>
 
 #include "weft/device/platform.hpp"
 #include "weft/shape.hpp"
@@ -12,6 +13,9 @@
 // Row stores. A tile is contiguous only within a row, so all data moves as rows of packs.
 
 namespace weft::device::inline WEFT_PLATFORM {
+
+/// What "aligned" means on every back end, so that the host can tell.
+inline constexpr int pack_alignment = 16;
 
 /// Where the rows of a tile lie: its first byte, and the bytes from one row to the next.
 struct alignas(16) Rows {
@@ -25,8 +29,15 @@ struct alignas(16) Rows {
     return {at(row, byte), pitch};
   }
   [[nodiscard]] WEFT_DEVICE bool aligned() const {
-    return (reinterpret_cast<std::uintptr_t>(data) | pitch) % pack_bytes == 0;
+    return (reinterpret_cast<std::uintptr_t>(data) | pitch) % pack_alignment == 0;
   }
+};
+
+/// The same tile in several places.
+template <class T>
+concept RowsList = requires(const T list) {
+  { list.size() } -> std::same_as<std::size_t>;
+  { list[0] } -> std::convertible_to<Rows>;
 };
 
 /// How many rows a tile has, and how many bytes each.
@@ -72,10 +83,10 @@ struct Batch {
 /// Deals the packs of a tile out to the lanes, neighbours to neighbours, and calls `visit` with
 /// each of a lane's batches of up to `Size`. The whole team goes along a long row; short rows are
 /// cut into strips, which groups of lanes go down.
-template <int Size, LaneTeam Team, class Visit>
+template <int Size, Lanes Team, class Visit>
 WEFT_DEVICE void for_each_batch(Team team, Extent extent, const Visit& visit) {
   constexpr unsigned lanes = Team::lanes;
-  constexpr unsigned strip = std::min(lanes, 32U);
+  constexpr unsigned strip = lanes > 64 ? 32 : std::min(lanes, 8U);
   static_assert(lanes % strip == 0);
   if (extent.empty()) return;
   const unsigned lane = team.lane();
@@ -115,51 +126,92 @@ WEFT_DEVICE std::array<Pack, Size> load_batch(const Batch& batch, Rows from) {
   return packs;
 }
 
-template <std::size_t Size>
+template <std::size_t Size, RowsList To>
 WEFT_DEVICE void store_batch(const Batch& batch, const std::array<Pack, Size>& packs,
-                             std::span<const Rows> destinations) {
+                             const To& to) {
   WEFT_NO_UNROLL
-  for (const Rows to : destinations) {
-    batch.for_each<Size>(to, [&](int i, std::byte* address) { store_pack(address, packs[i]); });
+  for (int place = 0; place < static_cast<int>(to.size()); ++place) {
+    batch.for_each<Size>(to[place],
+                         [&](int i, std::byte* address) { store_pack(address, packs[i]); });
   }
 }
 
 /// Copies a tile to several places, which may be on other ranks. All rows are aligned, and padded
 /// to whole packs.
-template <LaneTeam Team>
-WEFT_DEVICE void copy_aligned_rows(Team team, Rows from, Extent extent, std::span<const Rows> to) {
+template <Lanes Team, RowsList To>
+WEFT_DEVICE void copy_aligned_rows(Team team, Rows from, Extent extent, const To& to) {
   constexpr int size = Team::copy_batch;
   for_each_batch<size>(team, extent, [&](const Batch& batch) {
     store_batch(batch, load_batch<size>(batch, from), to);
   });
 }
 
-/// Copies rows of any alignment. Each row is cut where its destination's packs begin, so that all
-/// but its head and tail are stored at full width.
-template <LaneTeam Team>
+/// A row cut where its destination's packs begin: a head, whole packs, and a tail.
+struct RaggedRow {
+  /// The tail has room for what load_unaligned reads beyond the last pack.
+  static constexpr int overhang = 3;
+  static constexpr int most_edge_bytes = 2 * (pack_bytes - 1) + overhang;
+
+  int head;
+  int tail;
+
+  WEFT_DEVICE RaggedRow(const std::byte* target, int bytes)
+      : head(std::min<int>(-reinterpret_cast<std::uintptr_t>(target) % pack_bytes, bytes)),
+        tail(head + (std::max(bytes - head - overhang, 0) & -pack_bytes)) {}
+};
+
+/// Copies rows of any alignment, all but their heads and tails at full width.
+template <Lanes Team>
 WEFT_DEVICE void copy_ragged_rows(Team team, Rows from, Extent extent, Rows to) {
+  constexpr int size = std::min(Team::copy_batch, 4);
   if (extent.empty()) return;
-  for_each_batch<1>(team, {extent.rows, extent.bytes + pack_bytes - 1}, [&](const Batch& batch) {
-    const std::byte* source = from.at(batch.row, 0);
-    std::byte* target = to.at(batch.row, 0);
-    const int first =
-        static_cast<int>(batch.byte - reinterpret_cast<std::uintptr_t>(target) % pack_bytes);
-    if (first >= 0 && first + pack_bytes <= extent.bytes) {
-      store_pack(target + first, load_unaligned(source + first));
-      return;
-    }
-    const int end = std::min(first + pack_bytes, extent.bytes);
-    WEFT_NO_UNROLL
-    for (int byte = std::max(first, 0); byte < end; ++byte) target[byte] = source[byte];
+  for_each_batch<size>(team, extent, [&](const Batch& batch) {
+    const auto for_each_pack = [&](const auto& visit) {
+      WEFT_UNROLL
+      for (int i = 0; i < size; ++i) {
+        const Index row = batch.row + i * batch.step_rows;
+        const RaggedRow cut(to.at(row, 0), extent.bytes);
+        const int byte = cut.head + static_cast<int>(batch.byte + i * batch.step_bytes);
+        if (i < batch.count && byte < cut.tail) visit(i, row, byte);
+      }
+    };
+    std::array<Pack, size> packs{};
+    for_each_pack(
+        [&](int i, Index row, int byte) { packs[i] = load_unaligned(from.at(row, byte)); });
+    for_each_pack([&](int i, Index row, int byte) { store_pack(to.at(row, byte), packs[i]); });
+  });
+  share_out(team, extent.rows * RaggedRow::most_edge_bytes, [&](int i) {
+    const int row = i / RaggedRow::most_edge_bytes;
+    const int edge = i % RaggedRow::most_edge_bytes;
+    const RaggedRow cut(to.at(row, 0), extent.bytes);
+    const int byte = edge < cut.head ? edge : cut.tail + edge - cut.head;
+    if (byte < extent.bytes) *to.at(row, byte) = *from.at(row, byte);
   });
 }
 
-template <LaneTeam Team>
+template <Lanes Team>
 WEFT_DEVICE void copy_rows(Team team, Rows from, Extent extent, Rows to) {
-  if (extent.whole_packs() && from.aligned() && to.aligned()) {
-    copy_aligned_rows(team, from, extent, {&to, 1});
+  if constexpr (Team::lanes == 1) {
+    if (extent.empty()) return;
+    for (int row = 0; row < extent.rows; ++row)
+      memcpy(to.at(row, 0), from.at(row, 0), extent.bytes);
+  } else if (extent.whole_packs() && from.aligned() && to.aligned()) {
+    copy_aligned_rows(team, from, extent, std::array{to});
   } else {
     copy_ragged_rows(team, from, extent, to);
+  }
+}
+
+/// Copies a tile to several places, one after another.
+template <Lanes Team, RowsList To>
+WEFT_DEVICE void copy_rows_to_each(Team team, Rows from, Extent extent, const To& to) {
+  WEFT_NO_UNROLL
+  for (std::size_t i = 0; i < to.size(); ++i) {
+    if constexpr (Team::lanes == 1) {
+      copy_rows(team, from, extent, to[i]);
+    } else {
+      copy_ragged_rows(team, from, extent, to[i]);
+    }
   }
 }
 

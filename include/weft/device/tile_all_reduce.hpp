@@ -52,28 +52,26 @@ class TileAllReduce {
         slices_(tile, courier.job().out.element_bytes, peers().size),
         mine_(slices_[peers().rank]) {}
 
-  /// `with_reduction(f)` calls `f(Reduction<T, Op>{})`, so that only the arithmetic is compiled
-  /// once for each type and operation that may be chosen at run time.
-  template <class WithReduction>
-  WEFT_DEVICE void run(const WithReduction& with_reduction) {
+  /// `with_reducer(f)` calls `f(Reducer<T>{})`, so that only the arithmetic is compiled once for
+  /// each type that may be chosen at run time.
+  template <class WithReducer>
+  WEFT_DEVICE void run(const WithReducer& with_reducer) {
     if (channel().failed() || tile_.where.empty()) return;
-    if (!reads_peers_in_place()) {
-      send_slices();
-      channel().exchange();
-      if (channel().failed()) return;
-    }
+    send_slices();
+    channel().exchange();
+    if (channel().failed()) return;
     const bool aligned = collect_slices();
 
     // A result that cannot be stored as whole aligned packs goes by way of this rank's own slot.
     const Extent extent = courier_.extent(mine_.where);
     const Rows detour = received(peers().rank);
     const std::span<const Rows> results = aligned ? courier_.landings() : courier_.as_list(detour);
-    with_reduction([&](auto reduction) {
-      reduce_rows(courier_.team(), reduction, courier_.sources(), extent, results);
+    with_reducer([&](const auto& reducer) {
+      reduce_rows(courier_.team(), reducer, courier_.sources(), extent, results);
     });
     if (!aligned) {
       courier_.team().sync();
-      courier_.copy_ragged_to_all(detour, extent);
+      copy_rows_to_each(courier_.team(), detour, extent, courier_.landings());
     }
     courier_.unstage([&](int) { return mine_.where; });
   }
@@ -82,11 +80,6 @@ class TileAllReduce {
   [[nodiscard]] WEFT_DEVICE const Peers& peers() const { return courier_.job().peers; }
   [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() const { return courier_.channel(); }
   [[nodiscard]] WEFT_DEVICE Extent tile_extent() const { return courier_.extent(tile_.where); }
-
-  /// Only plain collectives publish their inputs, which are one row long.
-  [[nodiscard]] WEFT_DEVICE bool reads_peers_in_place() const {
-    return tile_extent().whole_packs() && courier_.inputs_public();
-  }
 
   [[nodiscard]] WEFT_DEVICE bool reads_own_in_place() const {
     return tile_extent().whole_packs() && tile_.rows.aligned();
@@ -149,9 +142,7 @@ class TileAllReduce {
       }
     }
     return courier_.aim_at_all(mine_.where, [&](int peer) {
-      if (peer == peers().rank && reads_own_in_place()) return mine_.rows;
-      if (!reads_peers_in_place()) return received(peer);
-      return Rows{courier_.input(peer) + mine_.where.column * courier_.job().out.element_bytes, 0};
+      return peer == peers().rank && reads_own_in_place() ? mine_.rows : received(peer);
     });
   }
 

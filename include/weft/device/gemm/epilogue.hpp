@@ -22,7 +22,7 @@ WEFT_DEVICE float widen(T value) {
   if constexpr (std::is_same_v<T, float>) {
     return value;
   } else {
-    return widen_pair<T>(value.bits)[0];
+    return widen_word<T>(value.bits)[0];
   }
 }
 
@@ -32,7 +32,7 @@ WEFT_DEVICE T narrow(float value) {
     return value;
   } else {
     T half;
-    half.bits = static_cast<std::uint16_t>(narrow_pair<T>(value, 0));
+    half.bits = static_cast<std::uint16_t>(narrow_word<T>({value, 0}));
     return half;
   }
 }

@@ -30,8 +30,7 @@ class Sink {
       case Route::all_to_all: return deal_out(tile.moved(route.row, route.column));
       case Route::all_reduce:
         return TileAllReduce(courier_, tile).run([&](const auto& reduce) {
-          visit_float(job_.out_type,
-                      [&](auto tag) { reduce(Reduction<decltype(tag), Op::sum>{}); });
+          visit_float(job_.out_type, [&](auto tag) { reduce(Reducer<decltype(tag)>{}); });
         });
     }
   }

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
 // The compiler's atomics, which have system scope on the CPU and in HIP.
 
 namespace weft::device::inline WEFT_PLATFORM {
@@ -27,6 +31,22 @@ WEFT_DEVICE void store_relaxed(T* address, T value) {
 template <class T>
 WEFT_DEVICE T exchange_relaxed(T* address, T value) {
   return __atomic_exchange_n(address, value, __ATOMIC_RELAXED);
+}
+
+template <class T>
+WEFT_DEVICE void store_signal(T* address, T value) {
+  store_release(address, value);
+}
+
+WEFT_DEVICE std::array<std::uint64_t, 2> load_relaxed_pair(const std::byte* address) {
+  const auto* words = reinterpret_cast<const std::uint64_t*>(address);
+  return {load_relaxed(words), load_relaxed(words + 1)};
+}
+
+WEFT_DEVICE void store_relaxed_pair(std::byte* address, std::array<std::uint64_t, 2> pair) {
+  auto* words = reinterpret_cast<std::uint64_t*>(address);
+  store_relaxed(words, pair[0]);
+  store_relaxed(words + 1, pair[1]);
 }
 
 }  // namespace weft::device::inline WEFT_PLATFORM

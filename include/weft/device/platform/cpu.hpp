@@ -20,6 +20,9 @@ namespace weft::device::inline cpu {
 /// A CPU call has finished when it returns, so a failed one throws and has no stream to hold.
 inline constexpr bool has_streams = false;
 
+inline constexpr int crew_lanes = 32;  // Of the teams that tests emulate.
+inline constexpr int sources_at_once = 1;
+
 inline constexpr int pack_bytes = 64;
 struct Pack {
   std::uint32_t words __attribute__((vector_size(pack_bytes)));
@@ -36,6 +39,21 @@ inline Pack load_pack(const std::byte* address) { return load_unaligned(address)
 inline void store_pack(std::byte* address, const Pack& pack) {
   std::memcpy(address, &pack, pack_bytes);
 }
+
+inline Pack load_part(const std::byte* address, int bytes) {
+  if (bytes >= pack_bytes) return load_pack(address);
+  Pack pack{};
+  std::memcpy(&pack, address, bytes);
+  return pack;
+}
+
+inline void store_part(std::byte* address, const Pack& pack, int bytes) {
+  if (bytes >= pack_bytes) return store_pack(address, pack);
+  const Pack copy = pack;  // Keeps the common case out of memory.
+  std::memcpy(address, &copy, bytes);
+}
+
+inline void admit_next_kernel() {}
 
 inline int lowest_bit(std::uint64_t bits) { return std::countr_zero(bits); }
 

@@ -2,6 +2,7 @@
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_fp8.h>
 #include <cuda/atomic>
 
 #include <array>
@@ -17,6 +18,8 @@
 #include "weft/device/platform/gpu.hpp"
 
 namespace weft::device::inline nvidia {
+
+inline constexpr int crew_lanes = 32;
 
 /// To global memory. The intrinsic keeps the compiler from splitting the store into words.
 WEFT_DEVICE void store_pack(std::byte* address, const Pack& pack) {
@@ -54,31 +57,79 @@ WEFT_DEVICE T exchange_relaxed(T* address, T value) {
   return system_atomic(address).exchange(value, cuda::memory_order_relaxed);
 }
 
+template <class T>
+WEFT_DEVICE void store_signal(T* address, T value) {
+  store_relaxed(address, value);
+}
+
+/// Two 64-bit atomics in one instruction.
+WEFT_DEVICE std::array<std::uint64_t, 2> load_relaxed_pair(const std::byte* address) {
+  std::array<std::uint64_t, 2> pair;
+  asm volatile("ld.relaxed.sys.global.v2.u64 {%0, %1}, [%2];"
+               : "=l"(pair[0]), "=l"(pair[1])
+               : "l"(address));
+  return pair;
+}
+
+WEFT_DEVICE void store_relaxed_pair(std::byte* address, std::array<std::uint64_t, 2> pair) {
+  asm volatile("st.relaxed.sys.global.v2.u64 [%0], {%1, %2};" ::"l"(address), "l"(pair[0]),
+               "l"(pair[1]));
+}
+
+/// A kernel may be launched while the one before it is ending, and so begins with this.
+WEFT_DEVICE void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Lets the next kernel take up SMs. Call it only once the peers' blocks are known to be running,
+/// because they may need those SMs.
+WEFT_DEVICE void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 WEFT_DEVICE void relax(std::uint64_t spins) {
   if (spins > spins_per_check) __nanosleep(200);
 }
 
-template <class Half>
-WEFT_DEVICE std::array<float, 2> widen_pair(std::uint32_t word) {
-  if constexpr (std::is_same_v<Half, bf16>) {
+template <class Byte>
+inline constexpr auto fp8_format = std::is_same_v<Byte, e4m3> ? __NV_E4M3 : __NV_E5M2;
+
+template <class Narrow>
+WEFT_DEVICE std::array<float, 4 / sizeof(Narrow)> widen_word(std::uint32_t word) {
+  if constexpr (std::is_same_v<Narrow, bf16>) {
     return {__uint_as_float(word << 16), __uint_as_float(word & 0xffff0000)};
-  } else {
+  } else if constexpr (std::is_same_v<Narrow, fp16>) {
     return {__half2float(__ushort_as_half(word & 0xffff)),
             __half2float(__ushort_as_half(word >> 16))};
+  } else {
+    const float2 low = __half22float2(__nv_cvt_fp8x2_to_halfraw2(word, fp8_format<Narrow>));
+    const float2 high = __half22float2(__nv_cvt_fp8x2_to_halfraw2(word >> 16, fp8_format<Narrow>));
+    return {low.x, low.y, high.x, high.y};
   }
 }
 
-template <class Half>
-WEFT_DEVICE std::uint32_t narrow_pair(float low, float high) {
+template <class Narrow>
+WEFT_DEVICE std::uint32_t narrow_word(const std::array<float, 4 / sizeof(Narrow)>& values) {
   std::uint32_t word = 0;
-  if constexpr (std::is_same_v<Half, bf16>) {
-    const __nv_bfloat162 pair = __floats2bfloat162_rn(low, high);
+  if constexpr (std::is_same_v<Narrow, bf16>) {
+    const __nv_bfloat162 pair = __floats2bfloat162_rn(values[0], values[1]);
+    memcpy(&word, &pair, sizeof(word));
+  } else if constexpr (std::is_same_v<Narrow, fp16>) {
+    const __half2 pair = __floats2half2_rn(values[0], values[1]);
     memcpy(&word, &pair, sizeof(word));
   } else {
-    const __half2 pair = __floats2half2_rn(low, high);
-    memcpy(&word, &pair, sizeof(word));
+    const auto pair = [](float low, float high) -> std::uint32_t {
+      return __nv_cvt_float2_to_fp8x2({low, high}, __NV_SATFINITE, fp8_format<Narrow>);
+    };
+    word = pair(values[0], values[1]) | (pair(values[2], values[3]) << 16);
   }
   return word;
 }
 
 }  // namespace weft::device::inline nvidia
+
+#include "weft/device/platform/gpu_parts.hpp"

@@ -15,6 +15,7 @@ namespace weft::device::inline WEFT_PLATFORM {
 inline constexpr bool has_streams = true;
 
 inline constexpr int pack_bytes = 16;
+inline constexpr int sources_at_once = 8;
 struct alignas(pack_bytes) Pack {
   std::array<std::uint32_t, 4> words;
 };
@@ -22,26 +23,6 @@ struct alignas(pack_bytes) Pack {
 WEFT_DEVICE Pack load_pack(const std::byte* address) {
   const uint4 words = *reinterpret_cast<const uint4*>(address);
   return {{words.x, words.y, words.z, words.w}};
-}
-
-template <class Piece>
-WEFT_DEVICE Pack load_in_pieces(const std::byte* address) {
-  constexpr int per_word = 4 / sizeof(Piece);
-  Pack pack{};
-  WEFT_UNROLL
-  for (int i = 0; i < 4 * per_word; ++i) {
-    const std::uint32_t piece = reinterpret_cast<const Piece*>(address)[i];
-    pack.words[i / per_word] |= piece << (8 * sizeof(Piece) * (i % per_word));
-  }
-  return pack;
-}
-
-WEFT_DEVICE Pack load_unaligned(const std::byte* address) {
-  const auto bits = reinterpret_cast<std::uintptr_t>(address);
-  if (bits % pack_bytes == 0) return load_pack(address);
-  if (bits % 4 == 0) return load_in_pieces<std::uint32_t>(address);
-  if (bits % 2 == 0) return load_in_pieces<std::uint16_t>(address);
-  return load_in_pieces<std::uint8_t>(address);
 }
 
 WEFT_DEVICE int lowest_bit(std::uint64_t bits) {
@@ -55,8 +36,8 @@ template <int Lanes>
 struct BlockTeam {
   static constexpr int lanes = Lanes;
   static constexpr int copy_batch = 8;
-  static constexpr int reduce_batch = 2;
-  static constexpr int reduce_group = 4;
+  static constexpr int reduce_batch = 4;
+  static constexpr int reduce_group = 2;
 
   WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x); }
   WEFT_DEVICE static void sync() { __syncthreads(); }

@@ -14,10 +14,17 @@
 
 namespace weft::device::inline hip {
 
+inline constexpr int crew_lanes = 64;
+
 WEFT_DEVICE void store_pack(std::byte* address, const Pack& pack) {
   *reinterpret_cast<Pack*>(address) = pack;
 }
 
+WEFT_DEVICE void await_previous_kernel() {}
+WEFT_DEVICE void admit_next_kernel() {}
+
 WEFT_DEVICE void relax(std::uint64_t /*spins*/) { __builtin_amdgcn_s_sleep(1); }
 
 }  // namespace weft::device::inline hip
+
+#include "weft/device/platform/gpu_parts.hpp"

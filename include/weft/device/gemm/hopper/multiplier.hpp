@@ -116,7 +116,7 @@ class Multiplier {
     WEFT_UNROLL
     for (int column = 0; column < tile_columns; column += 16) {
       const auto pair = [&](int i) {
-        return narrow_pair<Half>(result(column / 2 + 2 * i), result(column / 2 + 2 * i + 1));
+        return narrow_word<Half>({result(column / 2 + 2 * i), result(column / 2 + 2 * i + 1)});
       };
       store_16x16(row + column + lane() / 16 * 8, {pair(0), pair(1), pair(2), pair(3)});
     }

@@ -1,6 +1,5 @@
 #include "collectives/cpu_launch.hpp"
 #include "collectives/kernels.hpp"
-#include "collectives/plain_kernel.hpp"
 #include "weft/device/gemm/blas_loop.hpp"
 #include "weft/device/gemm/sink.hpp"
 
@@ -10,15 +9,8 @@ namespace {
 
 using namespace device;
 
-class CpuKernels final : public Kernels {
+class CpuKernels final : public GemmKernels {
  public:
-  void launch(const PlainJob& job, Stream /*stream*/) const override {
-    launch_on_cpu(job.teams, [&](int team) {
-      Courier<WholeTeam>::Shared shared;
-      run_plain(WholeTeam{}, team, job, shared);
-    });
-  }
-
   [[nodiscard]] bool runs(MainLoop loop, const GemmJob& /*job*/) const override {
     return loop == MainLoop::blas;
   }
@@ -35,7 +27,7 @@ class CpuKernels final : public Kernels {
 
 }  // namespace
 
-const Kernels& cpu_kernels() {
+const GemmKernels& cpu_gemm_kernels() {
   static const CpuKernels kernels;
   return kernels;
 }

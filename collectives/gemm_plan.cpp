@@ -1,4 +1,4 @@
-#include "collectives/plan.hpp"
+#include "collectives/gemm_plan.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -56,15 +56,6 @@ int teams_for(int tiles, int available) {
 }
 
 }  // namespace
-
-ChunkPlan plan_chunks(const Machine& machine, Index bytes, int slices) {
-  constexpr Index smallest = 4 << 10;
-  const Index largest = std::min<Index>(machine.mailboxes().slot_bytes, 64 << 10);
-  const Index per_team = ceil_div<Index>(bytes, Index{slices} * machine.teams);
-  const Index slice = std::min(std::max(even_piece(per_team, largest, 512), smallest), largest);
-  const Index chunks = ceil_div(bytes, slice * slices);
-  return {slice * slices, static_cast<int>(std::clamp<Index>(chunks, 1, machine.teams))};
-}
 
 device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes) {
   const auto [tile, store_tile] = choose_tiles(machine, sizes);

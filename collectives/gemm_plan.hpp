@@ -6,20 +6,11 @@
 #include "weft/device/gemm/schedule.hpp"
 #include "weft/shape.hpp"
 
-// Choosing, apart from launching. These are pure functions of values that all ranks share.
+// How products run. These are pure functions of values that all ranks share.
 
 namespace weft {
 
 inline constexpr Shape largest_store_tile{128, 256};
-
-/// A plain collective is cut into chunks, which the teams take in turn.
-struct ChunkPlan {
-  Index chunk_bytes;
-  int teams;
-};
-
-/// Each chunk of `bytes` is spread over `slices` slots.
-ChunkPlan plan_chunks(const Machine& machine, Index bytes, int slices);
 
 struct ProductSizes {
   Shape product;  ///< The largest that any rank computes.

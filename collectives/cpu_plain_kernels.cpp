@@ -1,0 +1,54 @@
+#include "collectives/bulk_kernel.hpp"
+#include "collectives/cpu_launch.hpp"
+#include "collectives/kernels.hpp"
+#include "collectives/message_kernel.hpp"
+#include "collectives/packet_batches.hpp"
+#include "collectives/packet_kernel.hpp"
+
+namespace weft {
+
+namespace {
+
+using namespace device;
+
+static_assert(Machine{Backend::cpu}.pack_bytes() == pack_bytes);
+
+void launch_packets(const Peers& peers, const PacketItems& items) {
+  launch_on_cpu(items.teams, [&](int team) {
+    Scales scales;
+    run_packets(WholeTeam{}, team, peers, items, scales);
+  });
+}
+
+class CpuKernels final : public PlainKernels {
+ public:
+  void launch(const Peers& peers, std::span<const PacketCall> calls,
+              Stream /*stream*/) const override {
+    launch_in_batches<8, 64>(peers, calls,
+                             [&](const auto& job) { launch_packets(peers, job.view()); });
+  }
+
+  void launch(const BulkJob& job, Stream /*stream*/) const override {
+    launch_on_cpu(job.teams, [&](int team) {
+      thread_local BulkExchange<WholeTeam>::Shared shared;
+      BulkExchange(WholeTeam{}, team, job, shared).run();
+    });
+  }
+
+  void launch(const MessageJob& job, std::span<const Message> messages,
+              Stream /*stream*/) const override {
+    launch_on_cpu(job.teams, [&](int team) {
+      thread_local MessageExchange<WholeTeam>::Shared shared;
+      MessageExchange(WholeTeam{}, {job, messages.data(), team}, shared).run();
+    });
+  }
+};
+
+}  // namespace
+
+const PlainKernels& cpu_plain_kernels() {
+  static const CpuKernels kernels;
+  return kernels;
+}
+
+}  // namespace weft

@@ -1,0 +1,74 @@
+#include "collectives/gpu_launch.hpp"
+#include "collectives/kernels.hpp"
+#include "weft/device/gemm/portable_loop.hpp"
+#include "weft/device/gemm/sink.hpp"
+
+#ifdef WEFT_WITH_CUDA
+#include "collectives/hopper_kernels.hpp"
+#endif
+
+namespace weft {
+
+namespace {
+
+using namespace device;
+using PortableTeam = BlockTeam<256>;
+
+__global__ void __launch_bounds__(PortableTeam::lanes)
+    portable_gemm_kernel(WEFT_GRID_CONSTANT GemmJob job) {
+  __shared__ PortableLoop<PortableTeam>::Shared slabs;
+  __shared__ Sink<PortableTeam>::Shared shared;
+  extern __shared__ Pack outbox[];  // NOLINT
+  PortableLoop loop(PortableTeam{}, job, slabs, reinterpret_cast<std::byte*>(outbox));
+  run_fused(PortableTeam{}, static_cast<int>(blockIdx.x), job, loop, shared);
+}
+
+class GpuKernels : public GemmKernels {
+ public:
+  [[nodiscard]] bool runs(MainLoop loop, const GemmJob& /*job*/) const override {
+    return loop == MainLoop::portable;
+  }
+
+  void launch(const GemmJob& job, MainLoop /*loop*/, Stream stream) const override {
+    const Extent outbox =
+        extent_of(all_of(job.schedule.store_tile), job.exchange.out.element_bytes);
+    launch_kernel(
+        portable_gemm_kernel, job,
+        {job.schedule.teams, PortableTeam::lanes, Index{outbox.rows} * outbox.padded_bytes()},
+        stream);
+  }
+};
+
+#ifdef WEFT_WITH_CUDA
+class HopperKernels final : public GpuKernels {
+ public:
+  [[nodiscard]] bool runs(MainLoop loop, const GemmJob& job) const override {
+    return loop == MainLoop::wgmma ? hopper::runs(job) : GpuKernels::runs(loop, job);
+  }
+
+  void launch(const GemmJob& job, MainLoop loop, Stream stream) const override {
+    loop == MainLoop::wgmma ? hopper::launch(job, stream) : GpuKernels::launch(job, loop, stream);
+  }
+};
+#endif
+
+}  // namespace
+
+const GemmKernels& load_gpu_gemm_kernels(const DeviceInfo& gpu) {
+  const auto used = static_cast<int>(load_kernel(portable_gemm_kernel).sharedSizeBytes);
+  vendor::check(WEFT_GPU(FuncSetAttribute)(reinterpret_cast<const void*>(portable_gemm_kernel),
+                                           WEFT_GPU(FuncAttributeMaxDynamicSharedMemorySize),
+                                           gpu.team_memory_bytes - used),
+                "loading kernels");
+#ifdef WEFT_WITH_CUDA
+  if (gpu.architecture == 90) {
+    static const HopperKernels with_wgmma;
+    hopper::load_kernels();
+    return with_wgmma;
+  }
+#endif
+  static const GpuKernels portable;
+  return portable;
+}
+
+}  // namespace weft

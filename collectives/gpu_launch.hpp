@@ -1,0 +1,50 @@
+#pragma once
+
+#include "weft/device/vendor.hpp"
+#include "weft/devices.hpp"
+#include "weft/shape.hpp"
+#include "weft/stream.hpp"
+
+namespace weft {
+
+/// Loads a kernel onto the current GPU.
+template <class Job>
+WEFT_GPU(FuncAttributes)
+load_kernel(void (*kernel)(Job)) {
+  WEFT_GPU(FuncAttributes) attributes{};
+  vendor::check(WEFT_GPU(FuncGetAttributes)(&attributes, reinterpret_cast<const void*>(kernel)),
+                "loading kernels, which must be built for this GPU's architecture");
+  return attributes;
+}
+
+struct Grid {
+  int teams;
+  int lanes;
+  Index shared_bytes = 0;
+  /// May start while the previous kernel ends, and so must begin with await_previous_kernel.
+  bool eager = false;
+};
+
+template <class Job>
+void launch_kernel(void (*kernel)(Job), const Job& job, const Grid& grid, Stream stream) {
+  void* argument = const_cast<Job*>(&job);
+  const auto* function = reinterpret_cast<const void*>(kernel);
+#ifdef WEFT_WITH_CUDA
+  cudaLaunchAttribute overlap{};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{.gridDim = grid.teams,
+                                  .blockDim = grid.lanes,
+                                  .dynamicSmemBytes = static_cast<std::size_t>(grid.shared_bytes),
+                                  .stream = stream.as<cudaStream_t>(),
+                                  .attrs = &overlap,
+                                  .numAttrs = grid.eager ? 1U : 0U};
+  vendor::check(cudaLaunchKernelExC(&config, function, &argument), "launching a kernel");
+#else
+  vendor::check(hipLaunchKernel(function, dim3(grid.teams), dim3(grid.lanes), &argument,
+                                grid.shared_bytes, stream.as<hipStream_t>()),
+                "launching a kernel");
+#endif
+}
+
+}  // namespace weft

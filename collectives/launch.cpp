@@ -1,0 +1,111 @@
+#include "collectives/launch.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "collectives/kernels.hpp"
+#include "src/log.hpp"
+
+namespace weft {
+
+namespace {
+
+/// Which team takes a call depends on its group, so ranks must agree on that too.
+PlainCall signed_call(detail::State& state, const Collective& collective, int group_size) {
+  Call description = collective.description;
+  description.group_size = group_size;
+  if (logs(LogLevel::debug)) {
+    log(LogLevel::debug, "rank ", state.peers.rank, ": ", description.describe(), ": ",
+        to_string(collective.plan));
+  }
+  PlainCall call = collective.call;
+  call.signature = state.watchdog->record(description);
+  return call;
+}
+
+PacketCall packet_call(const PlainCall& call, const Collective& collective) {
+  const PlainPlan& plan = collective.plan;
+  return {.call = call,
+          .packs_per_row = static_cast<int>(std::max<Index>(plan.pieces.per_row, 1)),
+          .depth = plan.pieces.depth,
+          .items = plan.teams,
+          .first_item = 0,
+          .is_barrier = collective.is_barrier};
+}
+
+BulkJob bulk_job(const device::Peers& peers, const PlainCall& call, const Collective& collective) {
+  const PlainPlan& plan = collective.plan;
+  const bool direct = plan.protocol == Protocol::direct;
+  return {.peers = peers,
+          .call = call,
+          .published = direct ? collective.buffers : BulkJob::Published{},
+          .pieces = plan.pieces,
+          .teams = plan.teams,
+          .declares = direct || call.reduction.op == Op::premultiplied_sum,
+          .prefers_stores = plan.prefers_stores};
+}
+
+int teams_for(const Striping& striping, const Message& message) {
+  if (message.counts != nullptr) return striping.teams;
+  return static_cast<int>(ceil_div(message.bytes, striping.stripe_bytes(message.bytes)));
+}
+
+}  // namespace
+
+void launch_collectives(detail::State& state, std::span<const Collective> collectives,
+                        Stream stream) {
+  const PlainKernels& kernels = kernels_for(state.device->info()).plain;
+  const auto sign = [&](const Collective& collective) {
+    return signed_call(state, collective, static_cast<int>(collectives.size()));
+  };
+  const auto is_small = [](const Collective& one) {
+    return one.plan.protocol == Protocol::packets;
+  };
+  thread_local std::vector<PacketCall> small;
+  small.clear();
+  for (const Collective& collective : collectives) {
+    if (is_small(collective)) small.push_back(packet_call(sign(collective), collective));
+  }
+  launch_collective(state, stream, [&] {
+    kernels.launch(state.peers, small, stream);
+    for (const Collective& collective : collectives) {
+      if (is_small(collective)) continue;
+      kernels.launch(bulk_job(state.peers, sign(collective), collective), stream);
+    }
+  });
+}
+
+void check_messages(const detail::State& state, std::span<const Message> messages) {
+  if (messages.size() > max_messages) {
+    fail(ErrorCode::invalid_argument, "a group has ", messages.size(),
+         " sends and receives on one communicator, but may have at most ", max_messages);
+  }
+  const int rank = state.peers.rank;
+  const auto count = [&](Direction direction) {
+    return std::ranges::count(messages, 2 * rank + direction, &Message::queue);
+  };
+  if (count(outward) != count(inward)) {
+    fail(ErrorCode::invalid_argument, "rank ", rank, " has ", count(outward), " sends to and ",
+         count(inward), " receives from itself; each needs the other in the same group");
+  }
+}
+
+void launch_messages(detail::State& state, std::span<const Message> messages, Stream stream) {
+  MessageJob job{state.peers, plan_stripes(state.machine), 1, {}};
+  for (const Message& message : messages) {
+    job.teams = std::max(job.teams, teams_for(job.striping, message));
+    ++job.first_of_queue.at(message.queue() + 1);
+  }
+  const auto firsts = std::span(job.first_of_queue).first(2 * state.peers.size + 1);
+  std::partial_sum(firsts.begin(), firsts.end(), firsts.begin());
+
+  thread_local std::vector<Message> sorted;
+  sorted.resize(messages.size());
+  auto next = job.first_of_queue;
+  for (const Message& message : messages) sorted[next.at(message.queue())++] = message;
+  const PlainKernels& kernels = kernels_for(state.device->info()).plain;
+  launch_collective(state, stream, [&] { kernels.launch(job, sorted, stream); });
+}
+
+}  // namespace weft

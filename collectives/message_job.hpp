@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "weft/device/peers.hpp"
+
+namespace weft {
+
+enum Direction : std::uint8_t { inward, outward };
+
+/// A send or a receive.
+struct Message {
+  std::byte* data;
+  Index bytes;
+  device::HeapAddress heap;
+  /// If there are counts, the kernel takes the length from number `block` of them. It takes the
+  /// start from the offsets, or else from the counts before it, unless `data` is the start.
+  const std::size_t* counts;
+  const std::size_t* offsets;
+  std::uint32_t signature;
+  std::uint8_t block;
+  std::uint8_t element_bytes;
+  std::uint8_t peer;
+  Direction direction : 1;
+  bool data_is_start : 1;
+
+  [[nodiscard]] constexpr int queue() const { return 2 * peer + direction; }
+};
+
+inline constexpr int max_messages = device::Mailboxes::list_bytes / sizeof(Message);
+
+/// A message is cut into a *stripe* for each of the first teams; both ends know how from its
+/// length.
+struct Striping {
+  static constexpr Index multiple = 512;
+
+  int teams;
+  int least_bytes;
+  int most_packet_bytes;
+
+  [[nodiscard]] constexpr Index stripe_bytes(Index bytes) const {
+    if (bytes <= Index{teams} * least_bytes) return least_bytes;
+    return round_up(ceil_div<Index>(bytes, teams), multiple);
+  }
+};
+
+/// Goes with a list of messages that is sorted by queue.
+struct MessageJob {
+  device::Peers peers;
+  Striping striping;
+  int teams;
+  std::array<std::uint16_t, 2 * device::max_ranks + 1> first_of_queue;
+};
+
+}  // namespace weft

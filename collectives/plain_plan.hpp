@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "collectives/message_job.hpp"
+#include "collectives/plain_job.hpp"
+#include "src/machine.hpp"
+
+// How plain collectives and messages run. These are pure functions of values that all ranks share.
+
+namespace weft {
+
+enum class Protocol {
+  packets,  ///< Through the packet boxes, with no fence.
+  staged,   ///< Through the slots.
+  direct,   ///< Through the ranks' own buffers where those are in the heap, and else staged.
+};
+
+struct PlainPlan {
+  Protocol protocol = Protocol::packets;
+  Traffic traffic;  ///< Cut for the relays, if there are to be any.
+  int teams = 1;
+  Pieces pieces{};  ///< Of packets: packs.
+  bool prefers_stores = false;
+};
+
+/// The quickest plan by the machine's link figures.
+PlainPlan plan_plain(const Machine& machine, const Traffic& traffic);
+std::string to_string(const PlainPlan& plan);
+
+Striping plan_stripes(const Machine& machine);
+
+}  // namespace weft

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+
+#include "collectives/arguments.hpp"
+#include "collectives/plain_job.hpp"
+#include "weft/communicator.hpp"
+
+namespace weft {
+
+/// A plain collective as its caller describes it.
+struct PlainRequest {
+  Call description;
+  Traffic traffic;
+  Side send;
+  Side recv;
+  Reduction reduction{};
+};
+
+/// Checks the reduction and the buffers, plans, and submits. The caller has the Turn.
+void submit(detail::State& state, const PlainRequest& request, Stream stream);
+
+inline Side side(const void* data, Index pitch = 0) {
+  return {static_cast<std::byte*>(const_cast<void*>(data)), pitch};
+}
+
+}  // namespace weft
