@@ -1,12 +1,13 @@
 find_package(nlohmann_json REQUIRED)
 
 add_executable(weft-bench
-  command_line.cpp context.cpp cpu_rivals.cpp gemm_case.cpp main.cpp plain_case.cpp race.cpp
-  random_product.cpp report.cpp)
+  command_line.cpp connect_case.cpp context.cpp contiguous.cpp cpu_rivals.cpp gemm_case.cpp main.cpp
+  patterns.cpp plain_case.cpp race.cpp random_product.cpp report.cpp strided.cpp traffic.cpp)
 target_include_directories(weft-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft-bench PRIVATE
   weft::weft weft_vendor MPI::MPI_CXX CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::openblas)
 set_source_files_properties(cpu_rivals.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+set_source_files_properties(patterns.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 if(gpu STREQUAL "cuda")
   find_path(NCCL_INCLUDE_DIR nccl_device.h HINTS ${CUDAToolkit_INCLUDE_DIRS})  # From 2.28 on.

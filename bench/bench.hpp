@@ -4,23 +4,24 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "bench/traffic.hpp"
 #include "weft/weft.hpp"
 
 namespace bench {
 
 using weft::Index;
 
-enum class Collective { none, barrier, all_reduce, all_gather, all_to_all };
-
 struct Problem {
   Index m, n, k;
 };
 
-/// What the command line asks for.
+/// What the command line asks for one operation on one kind of buffer.
 struct Config {
   std::string name;
   Collective collective = Collective::none;
@@ -28,6 +29,11 @@ struct Config {
   std::vector<std::size_t> sizes;
   std::vector<Problem> problems;
   weft::Type type = weft::Type::fp32;
+  weft::Op op = weft::Op::sum;
+  int root = 0;
+  int aggregate = 1;  ///< Operations in a group.
+  Index columns = 0;  ///< Of a strided form; 0 for the contiguous one.
+  bool device_counts = false;
   bool heap = true;
   bool b_row_major = false;
   std::optional<weft::Axis> axis;
@@ -35,26 +41,38 @@ struct Config {
   bool eager = false;
   bool json = false;
   int iterations = 0;  ///< Per sample; 0 chooses by the operation's length.
+
+  [[nodiscard]] bool has(unsigned traits) const { return kind_of(collective).has(traits); }
 };
 
 /// Nothing if the program should exit with `status`, having printed help or a complaint.
-std::optional<Config> parse_command_line(int argc, char** argv, bool print, int& status);
+std::vector<Config> parse_command_line(int argc, char** argv, bool print, int& status);
 
 /// Microseconds by contestant.
 using Times = std::map<std::string, double>;
 
+struct Context;
+
 struct Result {
   std::size_t bytes = 0;
+  std::size_t count = 0;
   std::optional<Problem> problem;
   std::string plan;
   double us = 0;
   std::int64_t wrong = 0;
-  Times parts;  ///< Of a fused operation: the GEMMs and the collective alone, and unfused.
+  Times parts;  ///< What else was timed, such as a fused operation's GEMM alone, or a copy.
   Times peers;
+  std::map<std::string, std::int64_t> device_bytes;  ///< What a communicator takes a rank.
+
+  /// Sorts the contestants into `us`, `parts` and `peers`.
+  void record(const Context& context, const Times& times);
 };
 
 /// Something to time; each call enqueues it once.
-using Contestants = std::map<std::string, std::function<void()>>;
+using Work = std::function<void()>;
+using Contestants = std::map<std::string, Work>;
+/// A plain operation that lacks only its buffers.
+using Operation = std::function<void(const void* send, void* recv)>;
 
 struct Rivals;
 
@@ -63,23 +81,32 @@ struct Context {
   weft::Communicator& comm;
   weft::Stream stream;
   const Rivals& rivals;
+  std::span<std::byte> window;  ///< Host memory that the device writes quickly.
 
   /// The kind of buffer that the command line names.
   [[nodiscard]] weft::Buffer<std::byte> allocate(std::size_t bytes) const;
   void upload(const void* from, void* to, std::size_t bytes) const;
   [[nodiscard]] std::vector<std::byte> download(const void* from, std::size_t bytes) const;
-  /// Enqueues Weft's plain collective on `count` elements a rank, or a pair of ranks.
-  void run_collective(const void* send, void* recv, std::size_t count) const;
 };
+
+std::shared_ptr<void> share(weft::Buffer<std::byte> buffer);
+std::shared_ptr<void> local_memory(weft::Communicator& comm, std::size_t bytes);
 
 /// New for each case, and the same on all ranks.
 std::uint64_t fresh_seed();
 std::int64_t sum_over_ranks(std::int64_t value);
+double max_over_ranks(double value);
 
 /// The median of five samples, taken in turns, each that of the slowest rank.
 Times race(const Context& context, const Contestants& contestants);
+/// The slowest rank's microseconds, by the host's clock.
+double time_once(const Work& work);
 
-Result run_plain_case(const Context& context, std::size_t bytes);
+/// Enough for the input, or the output, of any of its contiguous cases.
+std::size_t contiguous_buffer_bytes(const Config& config);
+void run_plain_cases(const Context& context, const std::function<void(const Result&)>& report);
+/// `first_us` is what the process's first communicator took.
+Result run_connect_case(const Context& context, double first_us);
 Result run_gemm_case(const Context& context, const Problem& problem);
 
 void print_result(const Context& context, const Result& result, bool first);

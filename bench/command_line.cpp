@@ -11,24 +11,40 @@ namespace {
 /// The collective, and whether a product comes first.
 std::map<std::string, std::pair<Collective, bool>> operations() {
   using enum Collective;
-  return {{"barrier", {barrier, false}},
-          {"all_reduce", {all_reduce, false}},
-          {"all_gather", {all_gather, false}},
-          {"all_to_all", {all_to_all, false}},
-          {"gemm", {none, true}},
-          {"gemm_all_reduce", {all_reduce, true}},
-          {"gemm_all_gather", {all_gather, true}},
-          {"gemm_all_to_all", {all_to_all, true}}};
+  std::map<std::string, std::pair<Collective, bool>> names{{"gemm_all_reduce", {all_reduce, true}},
+                                                           {"gemm_all_gather", {all_gather, true}},
+                                                           {"gemm_all_to_all", {all_to_all, true}}};
+  for (std::size_t i = 0; i < kinds.size(); ++i) {
+    const auto collective = static_cast<Collective>(i);
+    names[std::string(kinds.at(i).name)] = {collective, collective == none};
+  }
+  return names;
+}
+
+/// Adds Weft's names to those of nccl-tests.
+template <class Enum>
+std::map<std::string, Enum> with_own_names(std::map<std::string, Enum> names, int count) {
+  for (int i = 0; i < count; ++i) {
+    names[std::string(to_string(static_cast<Enum>(i)))] = static_cast<Enum>(i);
+  }
+  return names;
 }
 
 std::map<std::string, weft::Type> types() {
   using enum weft::Type;
-  std::map<std::string, weft::Type> names{
-      {"half", fp16}, {"bfloat16", bf16}, {"float", fp32}, {"double", fp64}};  // nccl-tests' names
-  for (int i = 0; i < weft::type_count; ++i) {
-    names[std::string(to_string(static_cast<weft::Type>(i)))] = static_cast<weft::Type>(i);
-  }
-  return names;
+  return with_own_names<weft::Type>({{"half", fp16},
+                                     {"bfloat16", bf16},
+                                     {"float", fp32},
+                                     {"double", fp64},
+                                     {"f8e4m3", e4m3},
+                                     {"f8e5m2", e5m2}},
+                                    weft::type_count);
+}
+
+std::map<std::string, weft::Op> reductions() {
+  using enum weft::Op;
+  return with_own_names<weft::Op>(
+      {{"prod", product}, {"avg", average}, {"mulsum", premultiplied_sum}}, weft::op_count);
 }
 
 Problem parse_problem(const std::string& text) {
@@ -58,15 +74,39 @@ struct Sweep {
   }
 };
 
+/// Completes and checks what the operations of a command line have in common.
+Config for_operation(Config config, const std::string& name, const std::string& type) {
+  config.name = name;
+  std::tie(config.collective, config.has_product) = operations().at(name);
+  const char* usual_type = config.has_product ? "bf16" : "fp32";
+  config.type = types().at(type.empty() ? usual_type : type);
+  if (config.has_product) {
+    if (config.problems.empty()) throw CLI::ValidationError("--shape", "is required");
+    if (weft::size_of(config.type) != 2) {
+      throw CLI::ValidationError("--datatype", "a product takes fp16 or bf16");
+    }
+  } else if (!config.problems.empty()) {
+    throw CLI::ValidationError("--shape", "is for products");
+  }
+  if (config.columns > 0 && !config.has(Kind::principal)) {
+    throw CLI::ValidationError("--columns", name + " has no strided form");
+  }
+  if (config.has_product || config.collective == Collective::connect) config.sizes = {};
+  if (config.collective == Collective::barrier) config.sizes = {0};
+  return config;
+}
+
 }  // namespace
 
-std::optional<Config> parse_command_line(int argc, char** argv, bool print, int& status) {
+std::vector<Config> parse_command_line(int argc, char** argv, bool print, int& status) {
   CLI::App app("Checks an operation on random data, then times it.", "weft-bench");
   Config config;
   Sweep sweep;
   std::vector<std::string> shapes;
   std::string type;
-  std::string buffers = "heap";
+  std::string reduction = "sum";
+  std::vector<std::string> names;
+  std::vector<std::string> buffers{"heap"};
   std::string b_layout = "column";
   std::string axis;
   const auto one_of = [](const auto& set) { return CLI::IsMember(set, CLI::ignore_case); };
@@ -75,52 +115,67 @@ std::optional<Config> parse_command_line(int argc, char** argv, bool print, int&
   };
   const CLI::AsSizeValue size(false);
 
-  app.add_option("op", config.name, "The function's name")
+  app.add_option("operations", names, "The functions' names, separated by commas")
+      ->delimiter(',')
       ->required()
       ->transform(one_of(operations()));
   auto* first = app.add_option("-b,--minbytes", sweep.first, "Smallest size [1K]")->transform(size);
   auto* last = app.add_option("-e,--maxbytes", sweep.last, "Largest size [64M]")->transform(size);
   app.add_option("-f,--stepfactor", sweep.factor, "From one size to the next [2]")
       ->check(CLI::Range(2, 1 << 30));
-  app.add_option("--shape", shapes, "The whole product, MxNxK; repeat it, or separate by commas")
+  auto* shape = app.add_option("--shape", shapes,
+                               "The whole product, MxNxK; repeat it, or separate by commas")
+                    ->delimiter(',')
+                    ->allow_extra_args(false)
+                    ->excludes(first, last);
+  app.add_option("-d,--datatype", type, "[fp32; bf16 for products]")->transform(one_of(types()));
+  app.add_option("-o,--op", reduction, "The reduction [sum]")
+      ->transform(one_of(reductions()))
+      ->excludes(shape);
+  app.add_option("-r,--root", config.root, "[0]")->check(CLI::Range(0, 1 << 30));
+  app.add_option("-m,--agg", config.aggregate, "Operations in a group; times are per operation [1]")
+      ->check(CLI::Range(1, 2048))
+      ->excludes(shape);
+  app.add_option("--columns", config.columns, "Time the strided form, on padded rows of this width")
+      ->check(CLI::Range(1, 1 << 30))
+      ->excludes(shape);
+  app.add_flag("--device-counts", config.device_counts, "Keep uneven counts in device memory");
+  app.add_option("--buffers", buffers, "One kind, or both separated by a comma [heap]")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->excludes(first, last);
-  app.add_option("-d,--datatype", type, "[fp32; bf16 for products]")->transform(one_of(types()));
-  app.add_option("--buffers", buffers, "[heap]")->transform(either("heap", "plain"));
+      ->transform(either("heap", "plain"));
   app.add_option("--b-layout", b_layout, "B's major order [column]")
       ->transform(either("row", "column"));
-  app.add_option("--axis", axis, "Of a fused gather [rows] or all-to-all [columns]")
+  app.add_option("--axis", axis, "[columns; rows for a fused gather]")
       ->transform(either("rows", "columns"));
   app.add_option("-n,--iters", config.iterations, "Calls per sample")->check(CLI::Range(1, 100000));
   app.add_flag("--eager", config.eager, "Launch each call, instead of replaying a graph");
-  app.add_flag("--peer", config.peers, "Also time NCCL and cuBLAS, or MPI and OpenBLAS");
+  app.add_flag("--peer", config.peers,
+               "Also time NCCL and cuBLAS, or MPI and OpenBLAS, and a copy");
   app.add_flag("--json", config.json, "Print one object a line");
 
+  std::vector<Config> configs;
   try {
     app.parse(argc, argv);
-    std::tie(config.collective, config.has_product) = operations().at(config.name);
-    if (config.has_product == shapes.empty()) {
-      throw CLI::ValidationError("--shape", config.has_product ? "is required" : "is for products");
-    }
-    for (const std::string& shape : shapes) config.problems.push_back(parse_problem(shape));
+    for (const std::string& text : shapes) config.problems.push_back(parse_problem(text));
     if (first->count() == 0) sweep.first = std::min(sweep.first, sweep.last);
     if (last->count() == 0) sweep.last = std::max(sweep.first, sweep.last);
-    if (config.collective == Collective::barrier) sweep = {0, 0};
-    if (!config.has_product) config.sizes = sweep.last == 0 ? std::vector{0UL} : sweep.sizes();
-    if (type.empty()) type = config.has_product ? "bf16" : "fp32";
-    if (config.has_product && weft::size_of(types().at(type)) != 2) {
-      throw CLI::ValidationError("--datatype", "a product takes fp16 or bf16");
+    config.sizes = sweep.last == 0 ? std::vector{0UL} : sweep.sizes();
+    config.op = reductions().at(reduction);
+    config.b_row_major = b_layout == "row";
+    if (!axis.empty()) config.axis = axis == "rows" ? weft::Axis::rows : weft::Axis::columns;
+    for (const std::string& name : names) {
+      for (const std::string& kind : buffers) {
+        config.heap = kind == "heap";
+        configs.push_back(for_operation(config, name, type));
+        if (configs.back().collective == Collective::connect) break;  // It has no buffers.
+      }
     }
   } catch (const CLI::ParseError& error) {
     status = print ? app.exit(error) : error.get_exit_code();
-    return std::nullopt;
+    return {};
   }
-  config.type = types().at(type);
-  config.heap = buffers == "heap";
-  config.b_row_major = b_layout == "row";
-  if (!axis.empty()) config.axis = axis == "rows" ? weft::Axis::rows : weft::Axis::columns;
-  return config;
+  return configs;
 }
 
 }  // namespace bench

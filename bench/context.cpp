@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "bench/bench.hpp"
+#include "bench/rivals.hpp"
 
 namespace bench {
 
@@ -22,17 +22,20 @@ std::vector<std::byte> Context::download(const void* from, std::size_t bytes) co
   return host;
 }
 
-void Context::run_collective(const void* send, void* recv, std::size_t count) const {
-  switch (config.collective) {
-    case Collective::none: return;
-    case Collective::barrier: return weft::barrier(comm, stream);
-    case Collective::all_reduce:
-      return weft::all_reduce(send, recv, count, config.type, weft::Op::sum, comm, stream);
-    case Collective::all_gather:
-      return weft::all_gather(send, recv, count, config.type, comm, stream);
-    case Collective::all_to_all:
-      return weft::all_to_all(send, recv, count, config.type, comm, stream);
+void Result::record(const Context& context, const Times& times) {
+  for (const auto& [name, time] : times) {
+    (context.rivals.collectives.contains(name) ? peers : parts)[name] = time;
   }
+  us = parts.extract("weft").mapped();
+}
+
+std::shared_ptr<void> share(weft::Buffer<std::byte> buffer) {
+  const auto owner = std::make_shared<weft::Buffer<std::byte>>(std::move(buffer));
+  return {owner, owner->data()};
+}
+
+std::shared_ptr<void> local_memory(weft::Communicator& comm, std::size_t bytes) {
+  return share(comm.allocate_local<std::byte>(bytes));
 }
 
 std::uint64_t fresh_seed() {
@@ -43,6 +46,11 @@ std::uint64_t fresh_seed() {
 
 std::int64_t sum_over_ranks(std::int64_t value) {
   MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+  return value;
+}
+
+double max_over_ranks(double value) {
+  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
   return value;
 }
 

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <climits>
-#include <stdexcept>
 
 #include "bench/rivals.hpp"
 
@@ -44,25 +43,57 @@ MPI_Op half_sum() {
   return op;
 }
 
-void run_mpi(const Traffic& traffic, const void* send, void* recv) {
-  const std::array<MPI_Datatype, weft::type_count> types{
-      MPI_INT8_T,   MPI_UINT8_T,  MPI_INT32_T,  MPI_UINT32_T, MPI_INT64_T,
-      MPI_UINT64_T, MPI_UINT16_T, MPI_UINT16_T, MPI_FLOAT,    MPI_DOUBLE};
-  MPI_Datatype type = types.at(static_cast<int>(traffic.type));
-  const int count = static_cast<int>(traffic.count);
-  MPI_Op sum = MPI_SUM;
-  if (traffic.type == weft::Type::bf16) sum = half_sum<weft::bf16>();
-  if (traffic.type == weft::Type::fp16) sum = half_sum<weft::fp16>();
-  switch (traffic.collective) {
-    case Collective::all_reduce: MPI_Allreduce(send, recv, count, type, sum, MPI_COMM_WORLD); break;
-    case Collective::all_gather:
-      MPI_Allgather(send, count, type, recv, count, type, MPI_COMM_WORLD);
-      break;
-    case Collective::all_to_all:
-      MPI_Alltoall(send, count, type, recv, count, type, MPI_COMM_WORLD);
-      break;
-    default: MPI_Barrier(MPI_COMM_WORLD);
+/// MPI_OP_NULL if MPI has none.
+MPI_Op mpi_op(const Traffic& traffic) {
+  using enum weft::Type;
+  if (traffic.type == e4m3 || traffic.type == e5m2) return MPI_OP_NULL;
+  if (traffic.type == bf16 || traffic.type == fp16) {
+    if (traffic.op != weft::Op::sum) return MPI_OP_NULL;
+    return traffic.type == bf16 ? half_sum<weft::bf16>() : half_sum<weft::fp16>();
   }
+  const std::array<MPI_Op, weft::op_count> ops{MPI_SUM, MPI_PROD,    MPI_MIN,
+                                               MPI_MAX, MPI_OP_NULL, MPI_OP_NULL};
+  return ops.at(static_cast<int>(traffic.op));
+}
+
+std::vector<int> narrowed(const std::vector<std::size_t>& wide) {
+  return {wide.begin(), wide.end()};
+}
+
+Operation prepare_mpi(const Traffic& t) {
+  const std::array<MPI_Datatype, weft::type_count> types{
+      MPI_INT8_T,   MPI_UINT8_T,  MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T, MPI_UINT64_T,
+      MPI_UINT16_T, MPI_UINT16_T, MPI_FLOAT,   MPI_DOUBLE,   MPI_UINT8_T, MPI_UINT8_T};
+  MPI_Datatype type = types.at(static_cast<int>(t.type));
+  MPI_Op op = mpi_op(t);
+  if (t.has(Kind::reduces) && op == MPI_OP_NULL) return {};
+  if (t.count * (t.has(Kind::uneven) ? t.ranks : 1) > INT_MAX) return {};
+  const int n = static_cast<int>(t.count);
+  return [=, counts = narrowed(t.counts()), offsets = narrowed(t.offsets())](const void* in,
+                                                                             void* out) {
+    MPI_Comm all = MPI_COMM_WORLD;
+    switch (t.collective) {
+      case Collective::all_reduce: return MPI_Allreduce(in, out, n, type, op, all);
+      case Collective::all_gather: return MPI_Allgather(in, n, type, out, n, type, all);
+      case Collective::reduce_scatter: return MPI_Reduce_scatter_block(in, out, n, type, op, all);
+      case Collective::all_to_all: return MPI_Alltoall(in, n, type, out, n, type, all);
+      case Collective::broadcast:  // MPI's is in place, which spares the root a copy.
+        return MPI_Bcast(t.rank == t.root ? const_cast<void*>(in) : out, n, type, t.root, all);
+      case Collective::reduce: return MPI_Reduce(in, out, n, type, op, t.root, all);
+      case Collective::gather: return MPI_Gather(in, n, type, out, n, type, t.root, all);
+      case Collective::scatter: return MPI_Scatter(in, n, type, out, n, type, t.root, all);
+      case Collective::send_recv:
+        return MPI_Sendrecv(in, n, type, t.next(), 0, out, n, type, t.previous(), 0, all,
+                            MPI_STATUS_IGNORE);
+      case Collective::all_to_all_v:
+        return MPI_Alltoallv(in, counts.data(), offsets.data(), type, out, counts.data(),
+                             offsets.data(), type, all);
+      case Collective::all_gather_v:
+        return MPI_Allgatherv(in, counts[t.rank], type, out, counts.data(), offsets.data(), type,
+                              all);
+      default: return MPI_Barrier(all);
+    }
+  };
 }
 
 class OpenBlas {
@@ -97,12 +128,7 @@ class OpenBlas {
 }  // namespace
 
 Rivals cpu_rivals(weft::Communicator& comm) {
-  const auto mpi = [&comm](const Traffic& traffic) {
-    if (traffic.count > INT_MAX) throw std::invalid_argument("--peer: MPI counts end at 2^31 - 1");
-    const auto send = local_memory(comm, traffic.send_bytes());
-    const auto recv = local_memory(comm, traffic.recv_bytes());
-    return RivalCollective{send, recv, [=] { run_mpi(traffic, send.get(), recv.get()); }};
-  };
+  const Rival mpi{[&comm](std::size_t bytes) { return local_memory(comm, bytes); }, prepare_mpi};
   return {[blas = std::make_shared<OpenBlas>()](const weft::Gemm& gemm) { (*blas)(gemm); },
           {{"mpi", mpi}}};
 }

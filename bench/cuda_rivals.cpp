@@ -38,7 +38,6 @@ void prepare_nccl_for_sharing(int ranks) {
 }
 
 Nccl start_nccl(const weft::Communicator& comm) {
-  if (comm.size() > std::ssize(weft::devices())) prepare_nccl_for_sharing(comm.size());
   ncclUniqueId id{};
   if (comm.rank() == 0) check(ncclGetUniqueId(&id));
   MPI_Bcast(&id, sizeof(id), MPI_BYTE, 0, MPI_COMM_WORLD);
@@ -58,20 +57,86 @@ std::shared_ptr<void> window_memory(const Nccl& nccl, std::size_t bytes) {
           }};
 }
 
-ncclResult_t run_nccl(ncclComm_t nccl, const Traffic& traffic, const void* send, void* recv,
-                      cudaStream_t stream) {
-  constexpr std::array types{ncclInt8,   ncclUint8,   ncclInt32,    ncclUint32,  ncclInt64,
-                             ncclUint64, ncclFloat16, ncclBfloat16, ncclFloat32, ncclFloat64};
-  const ncclDataType_t type = types.at(static_cast<int>(traffic.type));
-  switch (traffic.collective) {
-    case Collective::all_reduce:
-      return ncclAllReduce(send, recv, traffic.count, type, ncclSum, nccl, stream);
-    case Collective::all_gather:
-      return ncclAllGather(send, recv, traffic.count, type, nccl, stream);
-    case Collective::all_to_all: return ncclAlltoAll(send, recv, traffic.count, type, nccl, stream);
-    default: return ncclAllReduce(send, recv, 1, ncclInt8, ncclSum, nccl, stream);  // A barrier.
-  }
+void nccl_group(const Work& calls) {
+  check(ncclGroupStart());
+  calls();
+  check(ncclGroupEnd());
 }
+
+/// One operation in NCCL's terms.
+class NcclCall {
+ public:
+  NcclCall(const Nccl& nccl, const Traffic& traffic, cudaStream_t stream)
+      : nccl_(nccl.get()),
+        stream_(stream),
+        traffic_(traffic),
+        type_(types.at(static_cast<int>(traffic.type))),
+        counts_(traffic.counts()),
+        offsets_(traffic.offsets()) {
+    if (traffic.op != weft::Op::premultiplied_sum) {
+      op_ = ops.at(static_cast<int>(traffic.op));
+      return;
+    }
+    std::uint64_t scale = traffic.reduction().scale.bits;
+    check(ncclRedOpCreatePreMulSum(&op_, &scale, type_, ncclScalarHostImmediate, nccl_));
+    op_owner_ = {nccl_, [nccl, op = op_](void*) { ncclRedOpDestroy(op, nccl.get()); }};
+  }
+
+  void operator()(const void* in, void* out) const {
+    if (traffic_.collective == Collective::send_recv || traffic_.has(Kind::uneven)) {
+      nccl_group([&] { compose(static_cast<const std::byte*>(in), static_cast<std::byte*>(out)); });
+    } else {
+      check(call(in, out));
+    }
+  }
+
+ private:
+  static constexpr std::array ops{ncclSum, ncclProd, ncclMin, ncclMax, ncclAvg};
+  static constexpr std::array types{ncclInt8,    ncclUint8,   ncclInt32,      ncclUint32,
+                                    ncclInt64,   ncclUint64,  ncclFloat16,    ncclBfloat16,
+                                    ncclFloat32, ncclFloat64, ncclFloat8e4m3, ncclFloat8e5m2};
+
+  ncclResult_t call(const void* in, void* out) const {
+    const std::size_t n = traffic_.count;
+    const int root = traffic_.root;
+    switch (traffic_.collective) {
+      case Collective::all_reduce: return ncclAllReduce(in, out, n, type_, op_, nccl_, stream_);
+      case Collective::all_gather: return ncclAllGather(in, out, n, type_, nccl_, stream_);
+      case Collective::reduce_scatter:
+        return ncclReduceScatter(in, out, n, type_, op_, nccl_, stream_);
+      case Collective::all_to_all: return ncclAlltoAll(in, out, n, type_, nccl_, stream_);
+      case Collective::broadcast: return ncclBroadcast(in, out, n, type_, root, nccl_, stream_);
+      case Collective::reduce: return ncclReduce(in, out, n, type_, op_, root, nccl_, stream_);
+      case Collective::gather: return ncclGather(in, out, n, type_, root, nccl_, stream_);
+      case Collective::scatter: return ncclScatter(in, out, n, type_, root, nccl_, stream_);
+      default: return ncclAllReduce(in, out, 1, ncclInt8, ncclSum, nccl_, stream_);  // A barrier.
+    }
+  }
+
+  /// What NCCL has no call for, as its users write it.
+  void compose(const std::byte* in, std::byte* out) const {
+    const auto exchange = [&](std::size_t at, std::size_t count, int to, int from) {
+      check(ncclSend(in + at, count, type_, to, nccl_, stream_));
+      check(ncclRecv(out + at, count, type_, from, nccl_, stream_));
+    };
+    if (!traffic_.has(Kind::uneven))
+      return exchange(0, traffic_.count, traffic_.next(), traffic_.previous());
+    for (int peer = 0; peer < traffic_.ranks; ++peer) {
+      const std::size_t at = offsets_[peer] * size_of(traffic_.type);
+      traffic_.has(Kind::deals)
+          ? exchange(at, counts_[peer], peer, peer)
+          : check(ncclBroadcast(in, out + at, counts_[peer], type_, peer, nccl_, stream_));
+    }
+  }
+
+  ncclComm_t nccl_;
+  cudaStream_t stream_;
+  Traffic traffic_;
+  ncclDataType_t type_;
+  ncclRedOp_t op_ = ncclSum;
+  std::shared_ptr<void> op_owner_;
+  std::vector<std::size_t> counts_, offsets_;
+};
 
 /// cuBLAS is column-major, so it is asked for the transpose.
 void run_cublas(cublasHandle_t cublas, const weft::Gemm& gemm) {
@@ -102,21 +167,21 @@ Rivals cuda_rivals(weft::Communicator& comm, weft::Stream stream) {
                 {}};
   if (comm.size() == 1) return rivals;
 
+  if (comm.size() > std::ssize(weft::devices())) prepare_nccl_for_sharing(comm.size());
   const Nccl nccl = start_nccl(comm);
+  const auto prepare = [=, &comm](const Traffic& traffic) -> Operation {
+    const bool fp8 = traffic.type == weft::Type::e4m3 || traffic.type == weft::Type::e5m2;
+    if (fp8 && traffic.has(Kind::reduces) && comm.device().architecture < 90) return {};
+    return NcclCall(nccl, traffic, stream.as<cudaStream_t>());
+  };
   for (const bool windows : {false, true}) {
-    rivals.collectives[windows ? "nccl_windows" : "nccl"] = [=, &comm](const Traffic& traffic) {
-      const auto memory = [&](std::size_t bytes) {
-        bytes = std::max<std::size_t>(bytes, 4096);
-        return windows ? window_memory(nccl, bytes) : local_memory(comm, bytes);
-      };
-      const auto send = memory(traffic.send_bytes());
-      const auto recv = memory(traffic.recv_bytes());
-      return RivalCollective{
-          send, recv, [=] {
-            check(run_nccl(nccl.get(), traffic, send.get(), recv.get(), stream.as<cudaStream_t>()));
-          }};
+    const auto allocate = [=, &comm](std::size_t bytes) {
+      bytes = weft::round_up<std::size_t>(bytes + 1, 4096);
+      return windows ? window_memory(nccl, bytes) : local_memory(comm, bytes);
     };
+    rivals.collectives[windows ? "nccl_windows" : "nccl"] = {allocate, prepare, nccl_group};
   }
+  rivals.connectors["nccl"] = [&comm] { return start_nccl(comm); };
   return rivals;
 }
 

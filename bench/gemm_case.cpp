@@ -1,6 +1,7 @@
 #include "bench/bench.hpp"
 #include "bench/random_product.hpp"
 #include "bench/rivals.hpp"
+#include "bench/workload.hpp"
 
 namespace bench {
 
@@ -39,7 +40,7 @@ Share share_of(const Context& context, const Problem& problem) {
     share.out = shard(whole, axis, rank, ranks);
     count = weft::ceil_div<Index>(count, ranks);
   }
-  share.traffic = {config.collective, config.type, static_cast<std::size_t>(count), ranks};
+  share.traffic = {config.collective, config.type, static_cast<std::size_t>(count), rank, ranks};
   return share;
 }
 
@@ -84,20 +85,22 @@ void add_unfused(const Context& context, const Share& share, const weft::Gemm& f
   };
   if (context.config.collective == Collective::none) return;
 
-  const auto collective = [&context, partial, out = fused.out.data, count = share.traffic.count] {
-    context.run_collective(partial, out, count);
-  };
+  const auto collective = [run = own_operation(context, share.traffic), partial,
+                           out = fused.out.data] { run(partial, out); };
   contestants["own_gemm"] = own_gemm;
   contestants["own_collective"] = collective;
   contestants["own_unfused"] = [=] {
     own_gemm();
     collective();
   };
-  for (const auto& [name, prepare] : context.rivals.collectives) {
-    const RivalCollective rival = prepare(share.traffic);
-    contestants[name] = [&context, rival, local = into(rival.send.get())] {
+  for (const auto& [name, rival] : context.rivals.collectives) {
+    const Operation run = rival.prepare(share.traffic);
+    if (!run) continue;
+    const Buffers buffers{rival.allocate(share.traffic.send_bytes()),
+                          rival.allocate(share.traffic.recv_bytes())};
+    contestants[name] = [&context, buffers, run, local = into(buffers.send.get())] {
       context.rivals.gemm(local);
-      rival.run();
+      run(buffers.send.get(), buffers.recv.get());
     };
   }
 }
@@ -137,10 +140,7 @@ Result run_gemm_case(const Context& context, const Problem& problem) {
   Contestants contestants{{"weft", [&] { run_fused(context, gemm, share.axis); }}};
   const auto partial = context.allocate(config.peers ? share.traffic.send_bytes() : 0);
   if (config.peers) add_unfused(context, share, gemm, partial.data(), contestants);
-  for (const auto& [name, us] : race(context, contestants)) {
-    (context.rivals.collectives.contains(name) ? result.peers : result.parts)[name] = us;
-  }
-  result.us = result.parts.extract("weft").mapped();
+  result.record(context, race(context, contestants));
   if (config.peers) result.parts.try_emplace("own_gemm", result.us);
   return result;
 }

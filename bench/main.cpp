@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "bench/bench.hpp"
+#include "bench/gpu.hpp"
 #include "bench/rivals.hpp"
 #include "weft/mpi.hpp"
 
@@ -20,20 +21,47 @@ Rivals find_rivals(weft::Communicator& comm, [[maybe_unused]] weft::Stream strea
 #endif
 }
 
-int run(const Config& config) {
-  weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD);
-  const weft::OwnedStream stream = comm.create_stream();
-  const Rivals rivals = config.peers ? find_rivals(comm, stream) : Rivals{};
-  const Context context{config, comm, stream, rivals};
+void allocate_buffers(Rivals& rivals, const std::vector<Config>& configs) {
+  std::size_t bytes = 0;
+  for (const Config& config : configs) {
+    if (config.columns == 0) bytes = std::max(bytes, contiguous_buffer_bytes(config));
+  }
+  if (bytes == 0) return;
+  for (auto& [name, rival] : rivals.collectives) {
+    rival.buffers = {rival.allocate(bytes), rival.allocate(bytes)};
+  }
+}
 
+/// Whether every result was right.
+bool run_cases(const Context& context, double first_connect_us) {
+  const Config& config = context.config;
   bool first = true;
   bool all_right = true;
   const auto report = [&](const Result& result) {
     print_result(context, result, std::exchange(first, false));
     all_right &= result.wrong == 0;
   };
-  for (const std::size_t bytes : config.sizes) report(run_plain_case(context, bytes));
+  if (config.collective == Collective::connect) report(run_connect_case(context, first_connect_us));
+  if (!config.sizes.empty()) run_plain_cases(context, report);
   for (const Problem& problem : config.problems) report(run_gemm_case(context, problem));
+  return all_right;
+}
+
+int run(const std::vector<Config>& configs) {
+  std::unique_ptr<weft::Communicator> made;
+  const double first_connect_us = time_once(
+      [&] { made = std::make_unique<weft::Communicator>(weft::from_mpi(MPI_COMM_WORLD)); });
+  weft::Communicator& comm = *made;
+  const weft::OwnedStream stream = comm.create_stream();
+  std::vector<std::byte> window(4 << 20);
+  const auto pinned = pin(comm, window);
+  Rivals rivals = configs.front().peers ? find_rivals(comm, stream) : Rivals{};
+  allocate_buffers(rivals, configs);
+
+  bool all_right = true;
+  for (const Config& config : configs) {
+    all_right &= run_cases({config, comm, stream, rivals, window}, first_connect_us);
+  }
   return all_right ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -47,9 +75,8 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   int status = EXIT_SUCCESS;
   try {
-    if (const auto config = bench::parse_command_line(argc, argv, rank == 0, status)) {
-      status = bench::run(*config);
-    }
+    const auto configs = bench::parse_command_line(argc, argv, rank == 0, status);
+    if (!configs.empty()) status = bench::run(configs);
   } catch (const std::exception& error) {
     // Without MPI_Finalize, which would wait for ranks that may not have failed.
     std::cerr << "weft-bench: " + std::string(error.what()) + '\n';

@@ -1,131 +1,99 @@
 #include <algorithm>
-#include <cstring>
-#include <random>
-#include <type_traits>
 
-#include "bench/bench.hpp"
+#include "bench/patterns.hpp"
 #include "bench/rivals.hpp"
 
 namespace bench {
 
 namespace {
 
-/// A buffer repeats this many random values, which makes a gigabyte quick to fill and to check.
-/// It is prime, so no misplaced chunk lines up with it.
-constexpr std::size_t period = 65521;
+/// The operations of a group have buffers this far apart.
+std::size_t pitch_of(std::size_t footprint) { return weft::round_up<std::size_t>(footprint, 256); }
 
-using Pattern = std::vector<std::byte>;
-
-template <class T>
-using Wide = std::conditional_t<std::is_class_v<T>, float, T>;
-
-template <class T>
-std::vector<T> random_values(std::uint64_t seed, std::size_t count) {
-  std::mt19937_64 random(seed);
-  std::uniform_real_distribution<double> uniform(std::is_integral_v<T> ? 0 : -100, 100);
-  std::vector<T> values(count);
-  for (T& value : values) value = T(static_cast<Wide<T>>(uniform(random)));
-  return values;
+Workload workload_of(const Context& context, std::size_t bytes) {
+  return (context.config.columns > 0 ? strided_workload : contiguous_workload)(context, bytes);
 }
 
-/// One pattern for each rank, and then their sum.
-std::vector<Pattern> make_patterns(weft::Type type, int ranks, std::size_t count) {
-  const std::uint64_t seed = fresh_seed();
-  return weft::visit(type, [&]<class T>(T) {
-    const auto as_pattern = [](const std::vector<T>& values) {
-      const auto* bytes = reinterpret_cast<const std::byte*>(values.data());
-      return Pattern(bytes, bytes + values.size() * sizeof(T));
+void weft_group(const Work& calls) { weft::group(calls); }
+
+/// The operation as many times as --agg asks, each on buffers of its own; a `group` is optional.
+Work aggregate(const Context& context, const Operation& operation, const Buffers& buffers,
+               std::size_t pitch, void (*group)(const Work&)) {
+  const int times = context.config.aggregate;
+  Work all = [=] {
+    for (int i = 0; i < times; ++i) {
+      operation(static_cast<const std::byte*>(buffers.send.get()) + i * pitch,
+                static_cast<std::byte*>(buffers.recv.get()) + i * pitch);
+    }
+  };
+  if (times == 1 || group == nullptr) return all;
+  return [=] { group(all); };
+}
+
+std::vector<Piece> aggregate(const Config& config, const Workload& workload) {
+  const Index pitch = static_cast<Index>(pitch_of(workload.footprint)) / size_of(config.type);
+  std::vector<Piece> all;
+  for (int i = 0; i < config.aggregate; ++i) {
+    for (Piece piece : workload.pieces) {
+      piece.first += i * pitch;
+      piece.source_first += i * pitch;
+      if (!piece.shape.empty()) all.push_back(piece);
+    }
+  }
+  return all;
+}
+
+Result run_case(const Context& context, const Workload& workload, const Buffers& own) {
+  const Config& config = context.config;
+  const std::size_t pitch = pitch_of(workload.footprint);
+  const Patterns patterns(context, config.aggregate * pitch);
+  patterns.fill(own.send.get());
+  patterns.poison(own.recv.get());
+  Contestants contestants{{"weft", aggregate(context, workload.run, own, pitch, weft_group)}};
+  contestants["weft"]();
+  Result result;
+  result.bytes = workload.bytes;
+  result.count = workload.count;
+  result.wrong = sum_over_ranks(patterns.count_wrong(own.recv.get(), aggregate(config, workload)));
+
+  for (const auto& [name, rival] : context.rivals.collectives) {
+    if (config.columns > 0) break;
+    const Operation operation = rival.prepare(traffic_of(context, workload.count));
+    if (!operation) continue;
+    patterns.fill(rival.buffers.send.get());
+    contestants[name] = aggregate(context, operation, rival.buffers, pitch, rival.group);
+  }
+  if (config.peers && config.has(Kind::principal)) {
+    const Operation copy = [&](const void* from, void* to) {
+      weft::copy_bytes(from, to, workload.touched / 2, context.comm, context.stream);
     };
-    std::vector<Pattern> patterns;
-    std::vector<Wide<T>> sums(count);
-    for (int rank = 0; rank < ranks; ++rank) {
-      const std::vector<T> values = random_values<T>(seed + rank, count);
-      for (std::size_t i = 0; i < count; ++i) sums[i] += static_cast<Wide<T>>(values[i]);
-      patterns.push_back(as_pattern(values));
-    }
-    patterns.push_back(as_pattern(std::vector<T>(sums.begin(), sums.end())));
-    return patterns;
-  });
-}
-
-void fill(const Context& context, void* buffer, std::size_t bytes, const Pattern& pattern) {
-  auto* start = static_cast<std::byte*>(buffer);
-  context.upload(pattern.data(), start, std::min(bytes, pattern.size()));
-  for (std::size_t done = pattern.size(); done < bytes; done *= 2) {
-    weft::copy(start, start + done, std::min(done, bytes - done), context.comm, context.stream);
+    contestants["copy"] = aggregate(context, copy, own, pitch, nullptr);
   }
-}
-
-/// Compares with the endless repetition of `pattern`, from its byte `phase` on.
-std::int64_t count_wrong(const Context& context, const std::byte* buffer, std::size_t bytes,
-                         const Pattern& pattern, std::size_t phase) {
-  const std::size_t element = weft::size_of(context.config.type);
-  std::int64_t wrong = 0;
-  for (std::size_t done = 0; done < bytes;) {
-    const std::vector<std::byte> got =
-        context.download(buffer + done, std::min<std::size_t>(bytes - done, 16 << 20));
-    for (std::size_t at = 0; at < got.size();) {
-      const std::size_t into = (phase + done + at) % pattern.size();
-      const std::size_t run = std::min(pattern.size() - into, got.size() - at);
-      const auto differ = [&](std::size_t first, std::size_t length) {
-        return std::memcmp(&got[at + first], &pattern[into + first], length) != 0;
-      };
-      if (differ(0, run)) {
-        for (std::size_t i = 0; i < run; i += element) wrong += differ(i, element) ? 1 : 0;
-      }
-      at += run;
-    }
-    done += got.size();
-  }
-  return wrong;
-}
-
-std::int64_t check(const Context& context, const Traffic& traffic, const std::byte* recv,
-                   const std::vector<Pattern>& patterns) {
-  const std::size_t block = traffic.bytes(false);
-  if (traffic.collective == Collective::all_reduce) {
-    return count_wrong(context, recv, block, patterns.back(), 0);
-  }
-  const bool dealt = traffic.collective == Collective::all_to_all;
-  std::int64_t wrong = 0;
-  for (int sender = 0; sender < traffic.ranks; ++sender) {
-    wrong += count_wrong(context, recv + sender * block, block, patterns[sender],
-                         dealt ? context.comm.rank() * block : 0);
-  }
-  return wrong;
+  Times times = race(context, contestants);
+  for (auto& [name, us] : times) us /= config.aggregate;
+  result.record(context, times);
+  return result;
 }
 
 }  // namespace
 
-Result run_plain_case(const Context& context, std::size_t bytes) {
+std::size_t contiguous_buffer_bytes(const Config& config) {
+  return config.sizes.empty() ? 0 : config.aggregate * pitch_of(config.sizes.back() + 1);
+}
+
+void run_plain_cases(const Context& context, const std::function<void(const Result&)>& report) {
   const Config& config = context.config;
-  const int ranks = context.comm.size();
-  // As in nccl-tests, the size is that of the larger buffer.
-  const std::size_t blocks = config.collective == Collective::all_reduce ? 1 : ranks;
-  const Traffic traffic{config.collective, config.type, bytes / weft::size_of(config.type) / blocks,
-                        ranks};
-  const auto send = context.allocate(traffic.send_bytes());
-  const auto recv = context.allocate(traffic.recv_bytes());
-  const auto patterns = make_patterns(config.type, ranks, std::min(period, bytes + 1));
-  const Pattern& mine = patterns[context.comm.rank()];
-  fill(context, send.data(), send.bytes(), mine);
-  fill(context, recv.data(), recv.bytes(), Pattern(period, std::byte{0xff}));
-
-  Contestants contestants{
-      {"weft", [&] { context.run_collective(send.data(), recv.data(), traffic.count); }}};
-  contestants["weft"]();
-  Result result;
-  result.bytes = traffic.recv_bytes();
-  result.wrong = sum_over_ranks(check(context, traffic, recv.data(), patterns));
-
-  for (const auto& [name, prepare] : context.rivals.collectives) {
-    const RivalCollective rival = prepare(traffic);
-    fill(context, rival.send.get(), send.bytes(), mine);
-    contestants[name] = [rival] { rival.run(); };
+  std::vector<Workload> workloads;
+  std::size_t pitch = 0;
+  for (const std::size_t bytes : config.sizes) {
+    Workload workload = workload_of(context, bytes);
+    if (workload.count == 0 && config.collective != Collective::barrier) continue;
+    pitch = std::max(pitch, pitch_of(workload.footprint));
+    workloads.push_back(std::move(workload));
   }
-  result.peers = race(context, contestants);
-  result.us = result.peers.extract("weft").mapped();
-  return result;
+  const std::size_t bytes = config.aggregate * pitch;
+  const Buffers own{share(context.allocate(bytes)), share(context.allocate(bytes))};
+  for (const Workload& workload : workloads) report(run_case(context, workload, own));
 }
 
 }  // namespace bench

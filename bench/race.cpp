@@ -1,28 +1,22 @@
-#include <mpi.h>
-
 #include <algorithm>
 #include <chrono>
 #include <memory>
 #include <tuple>
 
 #include "bench/bench.hpp"
-
-#if defined(WEFT_WITH_CUDA) || defined(WEFT_WITH_HIP)
-#define WITH_GPU
-#include "weft/device/vendor.hpp"
-#endif
+#include "bench/gpu.hpp"
 
 namespace bench {
 
 namespace {
 
-using Work = std::function<void()>;
-
 constexpr int samples = 5;
-constexpr double gpu_sample_us = 4000;
+constexpr double gpu_sample_us = 2000;
 constexpr double cpu_sample_us = 40000;
+/// Enough to hide a graph's launch behind calls of 2 µs.
+constexpr double most_calls = 300;
 
-bool on_cpu(const Context& context) { return context.comm.device().backend == weft::Backend::cpu; }
+bool on_cpu(const Context& context) { return !on_gpu(context.comm); }
 
 #ifdef WITH_GPU
 using weft::vendor::check;
@@ -87,9 +81,7 @@ double time_on_this_rank(const Context& context, const Work& work) {
 }
 
 double time_on_slowest_rank(const Context& context, const Work& work) {
-  double us = time_on_this_rank(context, work);
-  MPI_Allreduce(MPI_IN_PLACE, &us, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-  return us;
+  return max_over_ranks(time_on_this_rank(context, work));
 }
 
 }  // namespace
@@ -105,9 +97,10 @@ Times race(const Context& context, const Contestants& contestants) {
     once();
     const double fit =
         (on_cpu(context) ? cpu_sample_us : gpu_sample_us) / time_on_slowest_rank(context, once);
-    const int calls = context.config.iterations > 0
-                          ? context.config.iterations
-                          : static_cast<int>(std::clamp(fit, on_cpu(context) ? 1.0 : 3.0, 200.0));
+    const int calls =
+        context.config.iterations > 0
+            ? context.config.iterations
+            : static_cast<int>(std::clamp(fit, on_cpu(context) ? 1.0 : 2.0, most_calls));
     lanes[name] = {repeated(context, once, calls), calls, {}};
   }
   for (int sample = 0; sample < samples; ++sample) {

@@ -26,8 +26,23 @@ double algorithm_gbps(const Result& result) {
 /// What crosses a rank's link, as nccl-tests reckons it.
 double bus_gbps(const Context& context, const Result& result) {
   const double ranks = context.comm.size();
+  if (context.config.collective != Collective::all_reduce &&
+      !context.config.has(Kind::deals | Kind::collects)) {
+    return algorithm_gbps(result);
+  }
   const int passes = context.config.collective == Collective::all_reduce ? 2 : 1;
   return algorithm_gbps(result) * passes * (ranks - 1) / ranks;
+}
+
+void describe_plain(const Config& config, nlohmann::ordered_json& line) {
+  if (config.has(Kind::reduces)) line["redop"] = to_string(config.op);
+  if (config.has(Kind::from_root | Kind::to_root)) line["root"] = config.root;
+  if (config.has(Kind::uneven)) line["device_counts"] = config.device_counts;
+  if (config.aggregate > 1) line["agg"] = config.aggregate;
+  if (config.columns > 0) {
+    line["columns"] = config.columns;
+    line["axis"] = config.axis == weft::Axis::rows ? "rows" : "columns";
+  }
 }
 
 void print_json(const Context& context, const Result& result) {
@@ -42,7 +57,8 @@ void print_json(const Context& context, const Result& result) {
     line["shape"] = to_string(*result.problem);
     line["plan"] = result.plan;
     line["tflops"] = teraflops(*result.problem, result.us);
-  } else {
+  } else if (config.collective != Collective::connect) {
+    describe_plain(config, line);
     line["bytes"] = result.bytes;
     line["algbw"] = algorithm_gbps(result);
     line["busbw"] = bus_gbps(context, result);
@@ -50,6 +66,7 @@ void print_json(const Context& context, const Result& result) {
   line["us"] = result.us;
   line["wrong"] = result.wrong;
   for (const auto& [name, us] : result.parts) line[name + "_us"] = us;
+  if (!result.device_bytes.empty()) line["device_bytes"] = result.device_bytes;
   if (config.peers) line["peers"] = result.peers;
   std::cout << line << '\n' << std::flush;
 }
@@ -63,18 +80,20 @@ void print_table(const Context& context, const Result& result, bool first) {
     cells << std::fixed << std::setprecision(2) << std::setw(width) << value;
   };
   const Config& config = context.config;
+  const bool moves_data = config.collective != Collective::connect;
   if (result.problem) {
     column("shape", 18, to_string(*result.problem));
-  } else {
-    const bool reduces = config.collective == Collective::all_reduce;
+  } else if (moves_data) {
     column("size(B)", 11, result.bytes);
-    column("count", 11, result.bytes / size_of(config.type) / (reduces ? 1 : context.comm.size()));
+    column("count", 11, result.count);
   }
-  column("type", 6, to_string(config.type));
+  if (moves_data) column("type", 6, to_string(config.type));
+  if (!result.problem && config.has(Kind::reduces)) column("redop", 7, to_string(config.op));
+  if (config.has(Kind::from_root | Kind::to_root)) column("root", 4, config.root);
   column("time(us)", 10, result.us);
   if (result.problem) {
     column("TFLOP/s", 7, teraflops(*result.problem, result.us));
-  } else {
+  } else if (moves_data) {
     column("algbw(GB/s)", 8, algorithm_gbps(result));
     column("busbw(GB/s)", 8, bus_gbps(context, result));
   }
@@ -82,6 +101,7 @@ void print_table(const Context& context, const Result& result, bool first) {
   for (const Times& times : {result.parts, result.peers}) {
     for (const auto& [name, us] : times) column(name, 9, us);
   }
+  for (const auto& [name, bytes] : result.device_bytes) column(name + "(B)", 11, bytes);
   if (first) {
     const weft::DeviceInfo& device = context.comm.device();
     std::cout << "# " << config.name << ", " << context.comm.size() << " ranks, " << device.name

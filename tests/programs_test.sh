@@ -16,19 +16,20 @@ expect() {
 }
 
 # Signals weftrun once its rank is running, and says whether the rank outlived it.
+# shellcheck disable=SC2317  # expect calls it.
 terminate_a_job() {
   local note launcher status
   note=$(mktemp)
   # shellcheck disable=SC2016
   weftrun -n 1 sh -c 'echo $$ > "$0"; exec sleep 60' "$note" &
   launcher=$!
-  while [[ ! -s $note ]] && kill -0 $launcher; do sleep 0.05; done
-  kill -TERM $launcher
-  wait $launcher
+  while [[ ! -s $note ]] && kill -0 "$launcher"; do sleep 0.05; done
+  kill -TERM "$launcher"
+  wait "$launcher"
   status=$?
   grep -qs 'State:.*sleeping' "/proc/$(<"$note")/status" || echo "the rank has ended"
   rm "$note"
-  return $status
+  return "$status"
 }
 
 expect 0 '^(x.){4}x$' weftrun -n 5 echo x
@@ -45,6 +46,24 @@ for op in all_reduce all_gather all_to_all; do
   expect 0 '"shape":"70x90x50",.*"wrong":0' \
     weftrun -n 3 weft-bench gemm_$op --shape 70x90x50 -n 2 --buffers plain --b-layout row --json
 done
+
+# bench PATTERN ARGUMENTS...: the exit status says that every element of every case was right.
+bench() { expect 0 "$1" weftrun -n 3 weft-bench "${@:2}" -n 1 --json; }
+principal=all_reduce,all_gather,reduce_scatter,all_to_all
+every=$principal,broadcast,reduce,gather,scatter,send_recv,all_to_all_v,all_gather_v,barrier
+bench "${every//,/\".*\"buffers\":\"plain\".*\"op\":\"}" $every -b 2 -e 2M -f 100 -r 2 --buffers heap,plain
+bench '"redop":"premultiplied_sum","agg":3' $every -b 600 -e 600 -m 3 -o MulSum -d e4m3
+bench '"device_counts":true' all_to_all_v,all_gather_v -b 60K -e 60K --device-counts
+for axis in rows columns; do
+  bench "\"columns\":50,\"axis\":\"$axis\"" $principal -b 20K -e 20K --columns 50 --axis $axis -o avg
+done
+bench '^[^}]*"bytes":12,[^}]*}$' all_gather -b 4 -e 16
+bench '"op":"connect".*"first_us"' connect
+WEFT_BACKEND=cpu bench '"copy_us".*"all_gather_v".*"peers":\{"mpi"' $every -b 6K -e 6K --peer
+WEFT_BACKEND=cpu bench '"peers":\{\}' reduce -b 1K -e 1K -o avg --peer
+expect 105 'has no strided form' weftrun -n 1 weft-bench gather --columns 8
+expect 1 'root is 1' weftrun -n 1 weft-bench broadcast -r 1
+
 expect 0 '"own_gemm_us".*"peers":\{"mpi"' \
   env WEFT_BACKEND=cpu weftrun -n 2 weft-bench gemm_all_reduce --shape 64x64x64 -n 2 --peer --json
 expect 105 'is not MxNxK' weftrun -n 1 weft-bench gemm --shape 4x4
