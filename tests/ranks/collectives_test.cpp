@@ -1,48 +1,47 @@
 #include <cmath>
 #include <limits>
-#include <list>
 
 #include "src/state.hpp"
-#include "tests/support/plain_case.hpp"
 #include "tests/support/test_matrix.hpp"
+#include "tests/support/trials.hpp"
 #include "tests/support/world.hpp"
 
 namespace test {
 namespace {
 
-void expect_exact(weft::Communicator& comm, const PlainCase& c) {
-  PlainCall call(comm, c);
-  skew(next_call());
-  call.enqueue();
-  EXPECT_TRUE(call.is_exact());
-}
-
-PlainCase random_case(Dice& shared, Dice& own, Index largest) {
-  const auto home = [&] { return shared.pick({Home::heap, Home::heap, Home::local, Home::mixed}); };
-  const auto shift = [&] { return own.one_in(2L * ranks()) ? own.between(1, 70) : 0; };
-  const Index multiple = shared.pick<Index>({1, 64});
-  return {.collective = shared.pick({Plain::all_reduce, Plain::all_gather, Plain::all_to_all}),
-          .count = shared.between(0, shared.pick({Index{9}, largest / 30, largest}) / multiple) *
-                   multiple,
-          .type = static_cast<weft::Type>(shared.between(0, 9)),
-          .op = static_cast<weft::Op>(shared.between(0, 3)),
-          .send_home = home(),
-          .recv_home = home(),
-          .send_shift = shift(),
-          .recv_shift = shift()};
-}
-
-TEST(AllReduce, EveryTypeAndOperation) {
-  for (int type = 0; type < 10; ++type) {
-    for (int op = 0; op < 4; ++op) {
-      expect_exact(world(), {.count = 1000 + 24 * (op % 2),
-                             .type = static_cast<weft::Type>(type),
-                             .op = static_cast<weft::Op>(op)});
+TEST(Reductions, EveryTypeAndOperation) {
+  for (int type = 0; type < weft::type_count; ++type) {
+    for (int op = 0; op < weft::op_count; ++op) {
+      for (const Index count : {13, 3000 + 72 * (op % 2)}) {
+        expect_exact(world(), {.collective = all_reducing.at(count < 100 ? 0 : (type + op) % 3),
+                               .count = count,
+                               .type = static_cast<weft::Type>(type),
+                               .op = static_cast<weft::Op>(op)});
+      }
     }
   }
 }
 
-TEST(AllReduce, NanWinsAMinOrAMax) {
+TEST(Reductions, EveryFormOfScale) {
+  for (int type = 0; type < weft::type_count; ++type) {
+    for (int form = 0; form < 4; ++form) {
+      // Large inputs in the heap are read by peers, which must apply the owner's scale.
+      const bool large = (type + form) % 4 == 0;
+      const Plain collective = all_reducing.at((type + form) % 3);
+      const Index blocks = collective == Plain::reduce_scatter ? ranks() : 1;
+      expect_exact(
+          world(),
+          {.collective = collective,
+           .count = large ? (2 << 20) / size_of(static_cast<weft::Type>(type)) / blocks : 50,
+           .type = static_cast<weft::Type>(type),
+           .op = weft::Op::premultiplied_sum,
+           .scale_on_device = form % 2 == 1,
+           .fp32_scale = form / 2 == 1});
+    }
+  }
+}
+
+TEST(Reductions, NanWinsAMinOrAMax) {
   for (const weft::Op op : {weft::Op::min, weft::Op::max}) {
     TestMatrix values(world(), {1, ranks()}, weft::Type::fp32);
     values.fill([](Index, Index i) {
@@ -57,41 +56,52 @@ TEST(AllReduce, NanWinsAMinOrAMax) {
   }
 }
 
-TEST(Collectives, ManyChunksOnEveryKindOfBuffer) {
-  for (const Plain collective : {Plain::all_reduce, Plain::all_gather, Plain::all_to_all}) {
-    const Index count = collective == Plain::all_reduce ? 200'000L * ranks() : 200'003;
-    for (const Home home : {Home::heap, Home::local, Home::mixed}) {
-      expect_exact(two_teams(), {collective, count, weft::Type::bf16, weft::Op::sum, home, home});
+TEST(Collectives, ManyRoundsOnEveryKindOfBufferInPlaceOrNot) {
+  for (const Plain collective : all_plain) {
+    for (const Home home : all_homes) {
+      for (const bool in_place : {false, true}) {
+        expect_exact(two_teams(),
+                     {.collective = collective,
+                      .count = has_blocks(collective) ? 1'200'000 / ranks() + 3 : 1'200'000,
+                      .type = weft::Type::bf16,
+                      .send_home = home,
+                      .recv_home = home,
+                      .in_place = in_place,
+                      .root = ranks() - 1});
+      }
     }
   }
 }
 
-TEST(Collectives, RandomCountsTypesAlignmentsAndBuffers) {
-  for (int seed = 0; seed < 200; ++seed) {
-    SCOPED_TRACE(seed);
-    Dice shared(hash(seed, ranks()));
-    Dice own(hash(seed, ranks(), rank()));
-    PlainCase c = random_case(shared, own, 60'000);
-    c.in_place = c.collective != Plain::all_to_all && own.one_in(3);
-    expect_exact(seed % 2 == 0 ? world() : two_teams(), c);
+TEST(Collectives, EveryRootWithNullForWhatIsIgnored) {
+  for (const Plain collective : all_rooted) {
+    for (int root = 0; root < ranks(); ++root) {
+      for (const Index count : {3, 5001}) {
+        expect_exact(
+            world(),
+            {.collective = collective, .count = count, .null_if_ignored = true, .root = root});
+      }
+    }
   }
 }
 
-/// Calls of all kinds and sizes follow each other with no wait, a different rank late for each,
-/// and each input is overwritten straight after its call.
-void expect_exact_back_to_back(weft::Communicator& comm, int seed) {
-  constexpr Index largest = 20'000;
-  Dice shared(seed);
-  Dice own(hash(seed, rank()));
-  const Guarded junk(comm, largest * 8 * ranks(), Home::local);
-  std::list<PlainCall> calls;
-  for (int i = 0; i < 40; ++i) calls.emplace_back(comm, random_case(shared, own, largest));
-  for (PlainCall& call : calls) {
-    skew(next_call());
-    call.enqueue();
-    call.spoil_input(junk.data());
+TEST(Collectives, ACountOfZeroTouchesNothing) {
+  for (const Plain collective : all_plain) expect_exact(world(), {.collective = collective});
+}
+
+TEST(Collectives, RandomCountsTypesAlignmentsAndBuffers) {
+  for (int seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    Chance chance(world(), seed);
+    expect_exact(seed % 2 == 0 ? world() : two_teams(), random_case(chance, 60'000));
   }
-  for (PlainCall& call : calls) EXPECT_TRUE(call.is_exact());
+}
+
+void expect_exact_back_to_back(weft::Communicator& comm, int seed) {
+  Chance chance(comm, seed);
+  std::vector<PlainCase> cases(60);
+  for (PlainCase& c : cases) c = random_case(chance, 20'000);
+  expect_exact_back_to_back(comm, cases);
 }
 
 TEST(Collectives, BackToBackWithInputsReusedAtOnce) { expect_exact_back_to_back(world(), 1); }

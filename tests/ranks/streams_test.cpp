@@ -1,7 +1,12 @@
+#include <functional>
 #include <list>
+#include <memory>
+#include <tuple>
 
-#include "tests/support/plain_case.hpp"
+#include "tests/support/messages.hpp"
 #include "tests/support/test_matrix.hpp"
+#include "tests/support/trials.hpp"
+#include "tests/support/uneven_case.hpp"
 #include "tests/support/world.hpp"
 
 #if defined(WEFT_WITH_CUDA) || defined(WEFT_WITH_HIP)
@@ -28,34 +33,45 @@ TEST(Streams, CallsOnTwoStreamsAreSerialised) {
 
 #if defined(WEFT_WITH_CUDA) || defined(WEFT_WITH_HIP)
 
+/// Captures `calls`; the result replays them.
+std::function<void()> capture(weft::Stream stream, const std::function<void()>& calls) {
+  using weft::vendor::check;
+  auto* const native = stream.as<weft::vendor::StreamHandle>();
+  WEFT_GPU(Graph_t) graph = nullptr;
+  WEFT_GPU(GraphExec_t) runnable = nullptr;
+  check(WEFT_GPU(StreamBeginCapture)(native, WEFT_GPU(StreamCaptureModeGlobal)), "capture");
+  calls();
+  check(WEFT_GPU(StreamEndCapture)(native, &graph), "capture");
+  check(WEFT_GPU(GraphInstantiateWithFlags)(&runnable, graph, 0), "instantiate");
+  check(WEFT_GPU(GraphDestroy)(graph), "destroy");
+  return [=, owner = std::shared_ptr<void>(runnable, WEFT_GPU(GraphExecDestroy))] {
+    check(WEFT_GPU(GraphLaunch)(runnable, native), "replay");
+  };
+}
+
 TEST(Streams, AGraphOfFirstCallsIsReplayedBetweenEagerCalls) {
   NEEDS_GPU();
-  using weft::vendor::check;
   weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD);
   const weft::OwnedStream stream = comm.create_stream();
-  const auto native = weft::Stream(stream).as<weft::vendor::StreamHandle>();
   PlainCall reduce(comm, {.count = 70'001, .recv_home = Home::mixed});
   PlainCall gather(comm, {.collective = Plain::all_gather, .count = 3});
   PlainCall eager(comm, {.collective = Plain::all_to_all, .count = 9000});
   TestMatrix a(comm, {300, 8}, weft::Type::bf16);
   TestMatrix out(comm, {300, 300}, weft::Type::fp32, Home::heap);
 
-  WEFT_GPU(Graph_t) graph = nullptr;
-  WEFT_GPU(GraphExec_t) runnable = nullptr;
-  check(WEFT_GPU(StreamBeginCapture)(native, WEFT_GPU(StreamCaptureModeGlobal)), "capture");
-  reduce.enqueue(stream);
-  weft::gemm_all_reduce({.a = a.view(), .b = a.view().transposed(), .out = out.view()}, comm,
-                        stream);
-  gather.enqueue(stream);
-  check(WEFT_GPU(StreamEndCapture)(native, &graph), "capture");
-  check(WEFT_GPU(GraphInstantiateWithFlags)(&runnable, graph, 0), "instantiate");
+  const auto launch = capture(stream, [&] {
+    reduce.enqueue(stream);
+    weft::gemm_all_reduce({.a = a.view(), .b = a.view().transposed(), .out = out.view()}, comm,
+                          stream);
+    gather.enqueue(stream);
+  });
 
   for (int replay = 0; replay < 8; ++replay) {
     const auto value = [&](int owner, Index row) { return 1 + (replay + owner + row) % 7; };
     for (PlainCall* call : {&reduce, &gather, &eager}) call->refill();
     a.fill([&](Index row, Index) { return static_cast<double>(value(rank(), row)); });
     skew(replay);
-    check(WEFT_GPU(GraphLaunch)(runnable, native), "replay");
+    launch();
     eager.enqueue(stream);
     for (PlainCall* call : {&reduce, &gather, &eager}) EXPECT_TRUE(call->is_exact(stream));
     EXPECT_TRUE(out.holds([&](Index row, Index column) {
@@ -65,8 +81,63 @@ TEST(Streams, AGraphOfFirstCallsIsReplayedBetweenEagerCalls) {
       return static_cast<double>(sum);
     }));
   }
-  check(WEFT_GPU(GraphExecDestroy)(runnable), "destroy");
-  check(WEFT_GPU(GraphDestroy)(graph), "destroy");
+}
+
+TEST(Streams, AGraphOfOneCallReplaysNoOldState) {
+  NEEDS_GPU();
+  const weft::OwnedStream stream = world().create_stream();
+  Chance chance(world(), 1);
+  for (const Plain collective : all_plain) {
+    for (const Index count : {5, 400'001}) {
+      PlainCall call(world(), {.collective = collective,
+                               .count = has_blocks(collective) ? count / ranks() + 1 : count,
+                               .op = weft::Op::premultiplied_sum,
+                               .send_home = chance.home(),
+                               .recv_home = chance.home(),
+                               .scale_on_device = true});
+      PlainCall eager(world(), random_case(chance, 3000));
+      const auto launch = capture(stream, [&] { call.enqueue(stream); });
+      for (int replay = 0; replay < 4; ++replay) {
+        for (PlainCall* each : {&call, &eager}) each->refill();
+        skew(replay);
+        launch();
+        // Replays then meet both odd and even sequence numbers.
+        if (replay != 1) eager.enqueue(stream);
+        EXPECT_TRUE(call.is_exact(stream));
+        EXPECT_TRUE(replay != 1 ? eager.is_exact(stream) : eager.is_untouched(stream));
+      }
+    }
+  }
+}
+
+TEST(Streams, AGraphOfAGroupFollowsCountsThatChangeBetweenReplays) {
+  NEEDS_GPU();
+  weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD);
+  const weft::OwnedStream stream = comm.create_stream();
+  UnevenCall dealt(comm, {.largest = 100'000, .on_device = true, .with_offsets = true});
+  UnevenCall gathered(comm, {.gathers = true, .largest = 300, .on_device = true});
+  PlainCall small(comm, {.count = 3});
+  Messages grouped(comm, std::vector(300, Message{0, ranks() - 1, 5}));
+  Messages eager(comm, ring(ranks(), 50'000));
+  const auto launch = capture(stream, [&] {
+    dealt.enqueue(stream);
+    weft::group([&] {
+      gathered.enqueue(stream);
+      small.enqueue(stream);
+      grouped.enqueue(stream);
+    });
+  });
+  const auto for_each = [&](const auto& action) {
+    std::apply([&](auto&... calls) { (action(calls), ...); },
+               std::tie(dealt, gathered, small, grouped, eager));
+  };
+  for (int replay = 0; replay < 6; ++replay) {
+    for_each([](auto& call) { call.refill(); });
+    skew(replay);
+    launch();
+    eager.enqueue(stream);
+    for_each([&](auto& call) { EXPECT_TRUE(call.is_exact(stream)); });
+  }
 }
 
 #endif

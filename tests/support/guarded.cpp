@@ -9,23 +9,32 @@ namespace test {
 namespace {
 
 constexpr Index guard_bytes = 256;
-constexpr std::byte poison{0xf7};
+constexpr int poison_byte = 0xf7;
 
 }  // namespace
 
-Guarded::Guarded(weft::Communicator& comm, Index bytes, Home home, Index shift)
+Guarded::Guarded(weft::Communicator& comm, Index bytes, Home home, Index shift,
+                 std::optional<Index> bound)
     : comm_(comm),
       start_(guard_bytes * (home == Home::mixed ? 1 + comm.rank() : 1) + shift),
-      image_(start_ + bytes + guard_bytes, poison) {
+      image_(start_ + bytes + guard_bytes) {
+  poison();
   const bool in_heap = (next_call() / 2 + comm.rank()) % 2 == 0 || home == Home::heap;
   if (home != Home::local) {
-    Index largest = std::ssize(image_);
-    MPI_Allreduce(MPI_IN_PLACE, &largest, 1, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
-    buffer_ = comm.allocate<std::byte>(largest);
+    Index largest = bound.value_or(bytes + shift);
+    if (!bound) MPI_Allreduce(MPI_IN_PLACE, &largest, 1, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
+    buffer_ = comm.allocate<std::byte>(largest +
+                                       guard_bytes * (home == Home::mixed ? 1 + comm.size() : 2));
   }
   if (home == Home::local || !in_heap) buffer_ = comm.allocate_local<std::byte>(image_.size());
   upload();
 }
+
+void Guarded::set_bytes(Index byte, std::span<const std::byte> bytes) {
+  std::memcpy(&image_.at(start_ + byte), bytes.data(), bytes.size());
+}
+
+void Guarded::poison() { std::memset(image_.data(), poison_byte, image_.size()); }
 
 void Guarded::upload() const {
   weft::copy(image_.data(), buffer_.data(), image_.size(), comm_);
@@ -37,7 +46,7 @@ testing::AssertionResult Guarded::matches(weft::Stream stream) const {
   comm_.synchronize(stream);
   weft::copy(buffer_.data(), got.data(), got.size(), comm_, stream);
   comm_.synchronize(stream);
-  if (got == image_) return testing::AssertionSuccess();
+  if (std::memcmp(got.data(), image_.data(), got.size()) == 0) return testing::AssertionSuccess();
   const auto [found, expected] = std::ranges::mismatch(got, image_);
   Index wrong = 0;
   for (std::size_t i = 0; i < got.size(); ++i) wrong += got[i] != image_[i] ? 1 : 0;

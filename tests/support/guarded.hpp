@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstring>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "tests/support/data.hpp"
@@ -17,15 +19,20 @@ enum class Home { heap, local, mixed };
 /// Poisoned device memory between guard bytes, and the host's image of what it should hold.
 class Guarded {
  public:
-  /// Collective. The data begins `shift` bytes after an aligned address.
-  Guarded(weft::Communicator& comm, Index bytes, Home home, Index shift = 0);
+  /// Collective. The data begins `shift` bytes after an aligned address. Without a `bound` on
+  /// every rank's `bytes + shift`, all of MPI's ranks must take part, to agree on one.
+  Guarded(weft::Communicator& comm, Index bytes, Home home, Index shift = 0,
+          std::optional<Index> bound = {});
 
   [[nodiscard]] std::byte* data() const { return buffer_.data() + start_; }
 
   template <class T>
   void set(Index byte, T value) {
-    std::memcpy(&image_.at(start_ + byte), &value, sizeof(T));
+    set_bytes(byte, std::as_bytes(std::span(&value, 1)));
   }
+  void set_bytes(Index byte, std::span<const std::byte> bytes);
+  /// Forgets what was set.
+  void poison();
 
   /// Copies the image to the device.
   void upload() const;

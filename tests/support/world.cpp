@@ -16,6 +16,7 @@ std::optional<weft::Communicator> narrow_communicator;
 
 /// Rank 0 reports in full; the others speak only of failures.
 class FailurePrinter : public testing::EmptyTestEventListener {
+ public:
   void OnTestPartResult(const testing::TestPartResult& result) override {
     if (result.failed()) std::cerr << "rank " << rank() << ": " << result << '\n';
   }
@@ -23,6 +24,7 @@ class FailurePrinter : public testing::EmptyTestEventListener {
 
 /// After an exception or a failed ASSERT the ranks are out of step, and later tests would hang.
 class StopWhenOutOfStep : public testing::EmptyTestEventListener {
+ public:
   void OnTestEnd(const testing::TestInfo& test) override {
     if (!test.result()->HasFatalFailure()) return;
     narrow_communicator.reset();
@@ -40,7 +42,7 @@ weft::Communicator& two_teams() { return narrow_communicator.value(); }
 // NOLINTEND(bugprone-unchecked-optional-access)
 
 int next_call() {
-  static int calls = 0;
+  thread_local int calls = 0;
   return ++calls;
 }
 

@@ -13,7 +13,8 @@ inline int rank() { return world().rank(); }
 inline int ranks() { return world().size(); }
 inline bool on_gpu() { return world().device().backend != weft::Backend::cpu; }
 
-/// A number that differs for each call of this function, and is the same on all ranks.
+/// A number that differs for each call of this function, and is the same on all ranks,
+/// also if they are threads.
 int next_call();
 /// Delays a different rank for each call.
 void skew(int call);
