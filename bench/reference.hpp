@@ -22,7 +22,7 @@ T operand_from(std::uint64_t random_bits) {
   if constexpr (std::is_integral_v<T>) {
     return static_cast<T>(random_bits);
   } else {
-    const double magnitude = 0.25 + 0x3p-53 * static_cast<std::int64_t>(random_bits >> 11);
+    const double magnitude = 0.25 + 0x3p-53 * static_cast<double>(random_bits >> 11);
     return T(static_cast<Wide<T>>(random_bits % 2 == 0 ? magnitude : -magnitude));
   }
 }
