@@ -30,7 +30,8 @@ struct Message {
   [[nodiscard]] constexpr int queue() const { return 2 * peer + direction; }
 };
 
-inline constexpr int max_messages = device::Mailboxes::list_bytes / sizeof(Message);
+inline constexpr int max_messages = 4096;
+static_assert(max_messages * sizeof(Message) <= device::Mailboxes::list_bytes);
 
 /// A message is cut into a *stripe* for each of the first teams; both ends know how from its
 /// length.

@@ -25,15 +25,8 @@ class MessageExchange {
   WEFT_DEVICE void run() {
     bool failed = has_failed(peers_);
     share_out(team_, queues(), [&](int i) { shared_.queues[i].open(context_, i); });
-    while (!(failed = team_.any(failed)) && team_.any(has_work())) {
-      if ((failed = !await_moves())) break;
-      wipe_boxes_that_are_due();
-      if ((failed = team_.any(!make_moves()))) break;
-      share_out(team_, queues(), [&](int i) {
-        if (shared_.moves[i].kind != Move::none)
-          shared_.queues[i].finish(context_, shared_.moves[i]);
-      });
-    }
+    failed = team_.any(failed);
+    while (!failed && team_.any(has_work())) failed = !step();
     if (failed && team_.lane() == 0) hold_stream(peers_);
   }
 
@@ -48,6 +41,17 @@ class MessageExchange {
     bool busy = false;
     share_out(team_, queues(), [&](int i) { busy |= shared_.queues[i].busy(); });
     return busy;
+  }
+
+  /// Makes the moves that are ready, and says whether the team may go on.
+  WEFT_DEVICE bool step() {
+    if (!await_moves()) return false;
+    wipe_boxes_that_are_due();
+    if (team_.any(!make_moves())) return false;
+    share_out(team_, queues(), [&](int i) {
+      if (shared_.moves[i].kind != Move::none) shared_.queues[i].finish(context_, shared_.moves[i]);
+    });
+    return true;
   }
 
   /// Fills in the moves once there is one. Says whether that came about.
@@ -90,8 +94,8 @@ class MessageExchange {
   WEFT_DEVICE bool make_moves() {
     bool complete = true;
     WEFT_NO_UNROLL
-    for (int step = 0; step < queues(); ++step) {
-      const int i = 2 * peers_.after(step / 2 + 1) + step % 2;
+    for (int turn = 0; turn < queues(); ++turn) {
+      const int i = 2 * peers_.after(turn / 2 + 1) + turn % 2;
       const Move& move = shared_.moves[i];
       if (move.kind == Move::none || move.from == move.to) continue;
       if (move.kind == Move::plain) {

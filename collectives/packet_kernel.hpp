@@ -190,6 +190,7 @@ WEFT_DEVICE void run_packets(Team team, int index, const Peers& peers, const Pac
     } else {
       PacketExchange<Team>(team, channel, peers.rank, job, item).run(scales);
     }
+    if (items.call_of_item == nullptr) break;  // Lets the compiler drop the loop for a lone call.
   }
   channel.close();
 }

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <barrier>
 #include <numeric>
+#include <span>
 #include <thread>
 
 #include "tests/support/data.hpp"

@@ -155,7 +155,7 @@ class Channel {
         for (int i = 0; i < count; ++i) whole &= box_from(peer).load(i, packs[i]);
         return whole ? 0 : only(peer);
       });
-      memcpy(static_cast<void*>(&notes[peer]), packs.data(), sizeof(Note));
+      if (!failed_) memcpy(static_cast<void*>(&notes[peer]), packs.data(), sizeof(Note));
     });
     part();
   }
