@@ -37,20 +37,24 @@ Memory Communicator::allocate_bytes(std::size_t count, std::size_t element_bytes
     if (symmetric) return state_->heap.allocate(bytes);
     return bytes == 0 ? Memory() : state_->device->allocate(bytes);
   } catch (const Error& cause) {
-    const Error error(cause.code(), concat(symmetric ? "allocate" : "allocate_local",
-                                           "(count = ", count, "): ", cause.what()));
-    if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::out_of_memory) {
-      state_->watchdog->report(error);
-      state_->watchdog->check();
-    }
-    throw Error(error);
+    state_->fail_call(concat(symmetric ? "allocate" : "allocate_local", "(count = ", count, ")"),
+                      cause);
+  }
+}
+
+Registration Communicator::register_memory(void* pointer, std::size_t bytes) {
+  const detail::Turn turn(state());
+  try {
+    return state_->heap.register_memory(static_cast<std::byte*>(pointer), bytes);
+  } catch (const Error& cause) {
+    state_->fail_call(concat("register_memory(bytes = ", bytes, ")"), cause);
   }
 }
 
 void* Communicator::translate(const void* pointer, int rank) const {
   const std::scoped_lock lock(state().turn);
   const auto location = state_->heap.locate(pointer);
-  if (!location || location->released) {
+  if (!location || location->released || location->registered) {
     fail(ErrorCode::invalid_argument, "peer_pointer: pointer is in no buffer of this heap");
   }
   if (rank < 0 || rank >= size()) {

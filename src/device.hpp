@@ -2,7 +2,10 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +21,7 @@ using IpcHandle = std::array<std::byte, 64>;
 
 struct SharedMemory {
   Memory memory;
+  std::size_t bytes = 0;
   IpcHandle handle{};
   Descriptor file;
 };
@@ -49,6 +53,12 @@ class Device {
   /// Zeroed.
   virtual SharedMemory allocate_shared(std::size_t bytes) = 0;
   virtual Memory map(const IpcHandle& handle, const Descriptor& file, std::size_t bytes) = 0;
+  /// Opens the caller's own memory to peers, without moving it, until the result is released. That
+  /// begins at a multiple of 256, at or before `start`. Nothing, or the
+  /// system's refusal, if it cannot be done safely.
+  virtual std::optional<SharedMemory> share(std::byte* start, std::size_t bytes) = 0;
+  /// Lets kernels address the memory of another device of this process.
+  virtual void reach(int device) = 0;
   /// Zeroed host memory that running kernels and the host both address.
   virtual Memory allocate_host_visible(std::size_t bytes) = 0;
   /// Why kernels cannot use this pointer; null if they can.
@@ -60,7 +70,8 @@ class Device {
 
   virtual OwnedStream create_stream() = 0;
   virtual void synchronize(Stream stream) = 0;
-  /// Waits for all of this process's work on the device.
+  /// Waits for all of this process's work on the device; but while the process has siblings, whose
+  /// kernels may be waiting for this thread, only for this rank's collectives.
   virtual void drain() = 0;
 
   /// Makes what `later` does from now on wait for what `earlier` has been given so far.
@@ -68,6 +79,11 @@ class Device {
   /// Around each collective launch: makes it follow the previous one, even on another stream.
   virtual void before_collective(Stream stream) = 0;
   virtual void after_collective(Stream stream) = 0;
+
+  /// Declares that other ranks live in this process; see Sibling. `report` hears of a launch that
+  /// would deadlock with theirs, before before_collective throws the same error.
+  virtual void become_sibling(std::uint64_t communicator, int rank,
+                              std::function<void(const Error&)> report) = 0;
 
  private:
   /// Returns the device that was current.
@@ -79,8 +95,10 @@ std::unique_ptr<Device> open_cpu();
 
 /// Empty on a machine without a GPU.
 std::vector<DeviceInfo> gpu_infos();
-/// The GPU that this thread's program, or an earlier communicator, has settled on; else -1.
+/// The GPU that the program, or an earlier communicator, has chosen for this thread; else -1.
 int gpu_in_use();
+/// The GPU of this process's first communicator; else -1.
+int first_gpu_opened();
 std::unique_ptr<Device> open_gpu(const DeviceInfo& info);
 
 }  // namespace weft

@@ -1,14 +1,12 @@
-#include <unistd.h>
-
-#include <array>
 #include <atomic>
 #include <bit>
 #include <cstring>
 #include <tuple>
-#include <type_traits>
 
 #include "src/device.hpp"
 #include "src/gpu_dialect.hpp"
+#include "src/sibling.hpp"
+#include "src/text.hpp"
 
 namespace weft {
 
@@ -18,6 +16,7 @@ using vendor::check;
 using vendor::StreamHandle;
 
 std::atomic<int> first_opened = -1;
+thread_local int opened_by_this_thread = -1;
 
 int switch_device(int index) noexcept {
   int previous = index;
@@ -31,7 +30,7 @@ class GpuDevice final : public Device {
   explicit GpuDevice(DeviceInfo info) : info_(std::move(info)) {
     check(WEFT_GPU(SetDevice)(info_.index), "starting the GPU");
     own_stream_ = create_stream();
-    for (auto* event : {&last_.event, &handover_}) {
+    for (auto* event : {&eager_.event, &captured_.event, &handover_}) {
       check(WEFT_GPU(EventCreateWithFlags)(event, WEFT_GPU(EventDisableTiming)),
             "creating an event");
     }
@@ -39,34 +38,60 @@ class GpuDevice final : public Device {
   GpuDevice(const GpuDevice&) = delete;
   GpuDevice& operator=(const GpuDevice&) = delete;
   ~GpuDevice() override {
-    for (auto* event : {last_.event, handover_}) std::ignore = WEFT_GPU(EventDestroy)(event);
+    sibling_.reset();
+    for (auto* event : {eager_.event, captured_.event, handover_}) {
+      std::ignore = WEFT_GPU(EventDestroy)(event);
+    }
   }
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
   Memory allocate(std::size_t bytes) override {
+    Sibling::catch_up();
     void* memory = nullptr;
     check(WEFT_GPU(Malloc)(&memory, bytes), "allocating device memory");
     return own(memory, WEFT_GPU(Free));
   }
 
   SharedMemory allocate_shared(std::size_t bytes) override {
+    Sibling::catch_up();
     void* start = nullptr;
     check(vendor::allocate_for_peers(&start, bytes), "allocating device memory");
     Memory memory = own(start, WEFT_GPU(Free));
     check(WEFT_GPU(MemsetAsync)(start, 0, bytes, native(own_stream_)), "clearing device memory");
     synchronize(own_stream_);
-    WEFT_GPU(IpcMemHandle_t) handle{};
-    check(WEFT_GPU(IpcGetMemHandle)(&handle, start), "exporting device memory");
-    return {std::move(memory), std::bit_cast<IpcHandle>(handle), {}};
+    return {std::move(memory), bytes, handle_of(start), {}};
   }
 
+  // The runtimes count how often a process has opened a handle, so two ranks of one process, or two
+  // registrations in one allocation, need no care.
   Memory map(const IpcHandle& handle, const Descriptor& /*file*/, std::size_t /*bytes*/) override {
     void* memory = nullptr;
     check(WEFT_GPU(IpcOpenMemHandle)(&memory, std::bit_cast<WEFT_GPU(IpcMemHandle_t)>(handle),
                                      WEFT_GPU(IpcMemLazyEnablePeerAccess)),
           "mapping a peer's memory, for which the GPUs need peer access");
     return own(memory, WEFT_GPU(IpcCloseMemHandle));
+  }
+
+  std::optional<SharedMemory> share(std::byte* start, std::size_t bytes) override {
+    const std::span<std::byte> whole = vendor::allocation_around(start);
+    if (whole.empty() || std::bit_cast<std::uintptr_t>(whole.data()) % 256 != 0)
+      return std::nullopt;
+    // This throws for pools and for virtual memory, where a range may span several allocations.
+    const IpcHandle handle = handle_of(whole.data());
+    if (const std::size_t left = whole.size() - (start - whole.data()); bytes > left) {
+      fail(ErrorCode::invalid_argument, "its allocation ends after ", left, " bytes");
+    }
+    return SharedMemory{{whole.data(), [](std::byte*) {}}, whole.size(), handle, {}};
+  }
+
+  void reach(int device) override {
+    const vendor::Result result = WEFT_GPU(DeviceEnablePeerAccess)(device, 0);
+    if (result == WEFT_GPU(ErrorPeerAccessAlreadyEnabled)) {
+      std::ignore = WEFT_GPU(GetLastError)();
+    } else {
+      check(result, "reaching a peer's memory, for which the GPUs need peer access");
+    }
   }
 
   Memory allocate_host_visible(std::size_t bytes) override {
@@ -101,7 +126,10 @@ class GpuDevice final : public Device {
     check(WEFT_GPU(StreamSynchronize)(native(stream)), "waiting for a stream");
   }
 
-  void drain() override { check(WEFT_GPU(DeviceSynchronize)(), "waiting for the GPU"); }
+  void drain() override {
+    check(Sibling::any() ? WEFT_GPU(EventSynchronize)(eager_.event) : WEFT_GPU(DeviceSynchronize)(),
+          "waiting for the GPU");
+  }
 
   void follow(Stream earlier, Stream later) override {
     check(WEFT_GPU(EventRecord)(handover_, native(earlier)), "recording an event");
@@ -111,14 +139,28 @@ class GpuDevice final : public Device {
   // An event cannot lead into a capture or out of it, so a graph's launch is the caller's to order.
   void before_collective(Stream stream) override {
     capture_ = capture_of(stream);
-    if (last_.recorded && last_.stream != stream && last_.capture == capture_) {
-      check(WEFT_GPU(StreamWaitEvent)(native(stream), last_.event, 0), "ordering two streams");
+    if (sibling_) claim(*sibling_, stream);
+    const LastLaunch& last = last_launch();
+    if (last.recorded && last.stream != stream && last.capture == capture_) {
+      check(WEFT_GPU(StreamWaitEvent)(native(stream), last.event, 0), "ordering two streams");
     }
   }
 
   void after_collective(Stream stream) override {
-    check(WEFT_GPU(EventRecord)(last_.event, native(stream)), "recording an event");
-    last_ = {last_.event, true, stream, capture_};
+    LastLaunch& last = last_launch();
+    check(WEFT_GPU(EventRecord)(last.event, native(stream)), "recording an event");
+    last = {last.event, true, stream, capture_};
+    if (sibling_) sibling_->end_launch();
+  }
+
+  void become_sibling(std::uint64_t communicator, int rank,
+                      std::function<void(const Error&)> report) override {
+    report_ = std::move(report);
+    sibling_.emplace(communicator, rank, [event = eager_.event] {
+      const bool running = WEFT_GPU(EventQuery)(event) == WEFT_GPU(ErrorNotReady);
+      if (running) std::ignore = WEFT_GPU(GetLastError)();
+      return !running;
+    });
   }
 
  private:
@@ -141,11 +183,43 @@ class GpuDevice final : public Device {
     return status == WEFT_GPU(StreamCaptureStatusActive) ? id + 1 : 0;
   }
 
+  static IpcHandle handle_of(void* allocation) {
+    WEFT_GPU(IpcMemHandle_t) handle{};
+    check(WEFT_GPU(IpcGetMemHandle)(&handle, allocation), "exporting device memory");
+    return std::bit_cast<IpcHandle>(handle);
+  }
+
+  /// The host cannot wait for an event that was last recorded in a capture, so there are two.
+  LastLaunch& last_launch() { return capture_ == 0 ? eager_ : captured_; }
+
+  void claim(Sibling& sibling, Stream stream) const {
+    Queue queue{.device = info_.index, .stream = stream, .capture = capture_};
+    queue.is_default = vendor::is_default(native(stream));
+    if (native(stream) == WEFT_GPU(StreamPerThread)) {
+      queue.thread = std::this_thread::get_id();
+    } else if (!queue.is_default && capture_ == 0) {
+      unsigned flags = 0;
+      check(WEFT_GPU(StreamGetFlags)(native(stream), &flags), "inspecting the stream");
+      queue.follows_default = (flags & WEFT_GPU(StreamNonBlocking)) == 0;
+    }
+    const std::optional<int> other = sibling.begin_launch(queue);
+    if (!other) return;
+    const Error error(ErrorCode::unsupported,
+                      concat("rank ", *other, " is in this process and on this GPU, and uses the ",
+                             "same stream or one that takes turns with it, so the two would wait ",
+                             "for ever; give each rank a stream from create_stream"));
+    report_(error);
+    throw Error(error);
+  }
+
+  /// Every way of releasing memory waits for the whole device.
   [[nodiscard]] Memory own(void* memory, vendor::Result (*release)(void*)) const {
     return {static_cast<std::byte*>(memory), [release, index = info_.index](std::byte* start) {
-              const int previous = switch_device(index);
-              std::ignore = release(start);
-              switch_device(previous);
+              Sibling::release_when_quiet([=] {
+                const int previous = switch_device(index);
+                std::ignore = release(start);
+                switch_device(previous);
+              });
             }};
   }
 
@@ -154,54 +228,27 @@ class GpuDevice final : public Device {
   DeviceInfo info_;
   OwnedStream own_stream_;
   WEFT_GPU(Event_t) handover_ = nullptr;
-  LastLaunch last_;
+  LastLaunch eager_, captured_;
   CaptureId capture_ = 0;
+  std::optional<Sibling> sibling_;
+  std::function<void(const Error&)> report_;
 };
 
-DeviceInfo gpu_info(int index) {
-  vendor::Properties properties{};
-  check(WEFT_GPU(GetDeviceProperties)(&properties, index), "inspecting the GPU");
-  std::array<char, 32> address{};
-  check(WEFT_GPU(DeviceGetPCIBusId)(address.data(), address.size(), index), "inspecting the GPU");
-  DeviceInfo info;
-  info.backend = vendor::backend;
-  info.index = index;
-  info.name = properties.name;
-  info.pci_address = address.data();
-  info.architecture = 10 * properties.major + properties.minor;
-  info.multiprocessors = properties.multiProcessorCount;
-  info.memory_bytes = properties.totalGlobalMem;
-  vendor::describe(properties, info);
-  return info;
-}
-
 }  // namespace
-
-std::vector<DeviceInfo> gpu_infos() {
-  int count = 0;
-  const vendor::Result result = WEFT_GPU(GetDeviceCount)(&count);
-  const bool absent = result == WEFT_GPU(ErrorNoDevice) || access(vendor::driver_file, F_OK) != 0;
-  if (result != WEFT_GPU(Success) && absent) {
-    std::ignore = WEFT_GPU(GetLastError)();
-    return {};
-  }
-  check(result, "a GPU is present but does not start (WEFT_BACKEND=cpu does without it)");
-  std::vector<DeviceInfo> infos;
-  infos.reserve(count);
-  for (int index = 0; index < count; ++index) infos.push_back(gpu_info(index));
-  return infos;
-}
 
 int gpu_in_use() {
   int current = 0;
   check(WEFT_GPU(GetDevice)(&current), "asking for the current GPU");
   // Device 0 is also current in a program that has chosen none.
-  return current != 0 ? current : first_opened.load();
+  return current != 0 ? current : opened_by_this_thread;
 }
+
+int first_gpu_opened() { return first_opened; }
 
 std::unique_ptr<Device> open_gpu(const DeviceInfo& info) {
   int none = -1;
   first_opened.compare_exchange_strong(none, info.index);
+  opened_by_this_thread = info.index;
   return std::make_unique<GpuDevice>(info);
 }
 

@@ -1,6 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
+
+#ifndef WEFT_WITH_HIP
+#include <cudaTypedefs.h>
+#endif
 
 #include "weft/device/vendor.hpp"
 #include "weft/devices.hpp"
@@ -43,6 +48,25 @@ inline const char* objection_to(const void* pointer, int device) {
   return elsewhere ? "is on another GPU" : nullptr;
 }
 
+/// The allocation around a pointer, if peers' kernels could work in it; else empty.
+inline std::span<std::byte> allocation_around(void* pointer) {
+  hipPointerAttribute_t attributes{};
+  check(hipPointerGetAttributes(&attributes, pointer), "inspecting a pointer");
+  const bool fine_grained = (attributes.allocationFlags & hipDeviceMallocFinegrained) != 0;
+  if (!fine_grained || attributes.isManaged != 0 || attributes.hostPointer != nullptr) return {};
+  hipDeviceptr_t start = nullptr;
+  std::size_t bytes = 0;
+  check(hipMemGetAddressRange(&start, &bytes, pointer), "inspecting an allocation");
+  return {static_cast<std::byte*>(start), bytes};
+}
+
+inline bool is_default(StreamHandle stream) {
+#ifdef hipStreamLegacy
+  if (stream == hipStreamLegacy) return true;
+#endif
+  return stream == nullptr;
+}
+
 #else
 
 using Properties = cudaDeviceProp;
@@ -75,6 +99,28 @@ inline const char* objection_to(const void* pointer, int device) {
   if (attributes.type == cudaMemoryTypeUnregistered) return "is host memory";
   const bool elsewhere = attributes.type == cudaMemoryTypeDevice && attributes.device != device;
   return elsewhere ? "is on another GPU" : nullptr;
+}
+
+inline std::span<std::byte> allocation_around(void* pointer) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, pointer), "inspecting a pointer");
+  if (attributes.type != cudaMemoryTypeDevice) return {};
+  void* function = nullptr;
+  check(
+      cudaGetDriverEntryPointByVersion("cuMemGetAddressRange", &function, 12000, cudaEnableDefault),
+      "looking into the driver");
+  const auto range_of = reinterpret_cast<PFN_cuMemGetAddressRange_v3020>(function);
+  const auto address = reinterpret_cast<CUdeviceptr>(pointer);
+  CUdeviceptr start = 0;
+  std::size_t bytes = 0;
+  // The driver needs a current context, which a new thread may not have yet.
+  check(cudaSetDevice(attributes.device), "choosing the GPU");
+  if (range_of == nullptr || range_of(&start, &bytes, address) != CUDA_SUCCESS) return {};
+  return {static_cast<std::byte*>(pointer) - (address - start), bytes};
+}
+
+inline bool is_default(StreamHandle stream) {
+  return stream == nullptr || stream == cudaStreamLegacy;
 }
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <span>
 #include <utility>
 #include <vector>
@@ -10,14 +11,18 @@
 
 namespace weft {
 
-Heap::Heap(Segments& segments, Mesh& mesh, std::size_t limit, std::function<void()> finish_work)
-    : segments_(segments),
+Heap::Heap(Device& device, Segments& segments, Mesh& mesh, std::size_t limit,
+           std::function<void()> finish_work)
+    : device_(device),
+      segments_(segments),
       mesh_(mesh),
       limit_(limit / alignment * alignment),
-      finish_work_(std::move(finish_work)) {}
+      finish_work_(std::move(finish_work)),
+      registry_(device, segments, mesh, finish_work_) {}
 
 Memory Heap::allocate(std::size_t bytes) {
   agree_on_size(bytes);
+  registry_.reclaim();
   reclaim();
   const std::size_t padded = bytes > limit_ ? bytes : round_up(bytes, alignment);
   const auto placed = bytes == 0 ? std::nullopt : place(padded);
@@ -34,8 +39,21 @@ Memory Heap::allocate(std::size_t bytes) {
           }};
 }
 
-std::optional<Heap::Location> Heap::locate(const void* pointer) const {
+Registration Heap::register_memory(std::byte* start, std::size_t bytes) {
+  bool needed = false;
+  together(mesh_.gatherer(), mesh_.size(), [&] { needed = needs_registering(start, bytes); });
+  registry_.reclaim();
+  return registry_.add(start, needed ? bytes : 0);
+}
+
+std::optional<Heap::Location> Heap::locate(const void* pointer, std::size_t bytes) const {
   const auto* byte = static_cast<const std::byte*>(pointer);
+  if (const Registry::Range* range = registry_.find(byte, 1)) {
+    const Index into = byte - range->start;
+    const std::size_t left = range->bytes - into;
+    if (!range->address.valid() || bytes > left) return std::nullopt;
+    return Location{{range->address.segment, range->address.offset + into}, left, false, true};
+  }
   const auto after = blocks_.upper_bound(byte);
   if (after == blocks_.begin()) return std::nullopt;
   const auto& [start, block] = *std::prev(after);
@@ -50,6 +68,28 @@ std::size_t Heap::bytes_held() const {
   std::size_t bytes = 0;
   for (const auto& [segment, ranges] : ranges_) bytes += ranges.capacity();
   return bytes;
+}
+
+bool Heap::needs_registering(const std::byte* start, std::size_t bytes) const {
+  const auto require = [](bool holds, const auto&... complaint) {
+    if (!holds) fail(ErrorCode::invalid_argument, complaint...);
+  };
+  require(start != nullptr, "pointer is null");
+  require(bytes <= ~reinterpret_cast<std::uintptr_t>(start) / 2, "bytes is too large");
+  if (bytes == 0) return false;
+  require(registry_.find(start, bytes) == nullptr,
+          "the range overlaps one that is registered; release that first");
+  if (const auto location = locate(start)) {
+    require(!location->released, "pointer is in a buffer that has been released");
+    require(bytes <= location->bytes_left, "its buffer ends after ", location->bytes_left,
+            " bytes");
+    return false;
+  }
+  const auto next = blocks_.upper_bound(start);
+  require(next == blocks_.end() || next->first >= start + bytes, "the range runs into the heap");
+  const char* objection = device_.objection_to(start);
+  require(objection == nullptr, "pointer ", objection, "; pass memory of the communicator's GPU");
+  return true;
 }
 
 void Heap::agree_on_size(std::size_t bytes) {

@@ -9,6 +9,7 @@
 
 #include "src/free_ranges.hpp"
 #include "src/mesh.hpp"
+#include "src/registry.hpp"
 #include "src/segments.hpp"
 
 namespace weft {
@@ -24,16 +25,20 @@ class Heap {
     device::HeapAddress address;
     std::size_t bytes_left;  ///< To the end of the buffer.
     bool released;
+    bool registered = false;  ///< Then the address holds for this rank alone.
   };
 
-  /// `finish_work` waits for all that this process has enqueued on the device.
-  Heap(Segments& segments, Mesh& mesh, std::size_t limit, std::function<void()> finish_work);
+  /// `finish_work` waits for this rank's work on the device.
+  Heap(Device& device, Segments& segments, Mesh& mesh, std::size_t limit,
+       std::function<void()> finish_work);
 
-  /// Collective.
+  /// These two are collective.
   Memory allocate(std::size_t bytes);
+  Registration register_memory(std::byte* start, std::size_t bytes);
 
-  /// Nothing if the pointer is in no buffer of the heap.
-  [[nodiscard]] std::optional<Location> locate(const void* pointer) const;
+  /// Nothing if the pointer is in no buffer of the heap, and in no zero-copy registration that also
+  /// holds the `bytes` from there on: what runs past a registration is ordinary memory.
+  [[nodiscard]] std::optional<Location> locate(const void* pointer, std::size_t bytes = 1) const;
   [[nodiscard]] std::size_t bytes_held() const;
 
  private:
@@ -48,18 +53,22 @@ class Heap {
     int releases = 0;
   };
 
+  /// Throws unless the range may be registered. False if it is in the heap, and so has no need.
+  [[nodiscard]] bool needs_registering(const std::byte* start, std::size_t bytes) const;
   void agree_on_size(std::size_t bytes);
   void reclaim();
   std::optional<device::HeapAddress> place(std::size_t bytes);
   void drop_unused_segments();
   device::HeapAddress grow(std::size_t bytes);
 
+  Device& device_;
   Segments& segments_;
   Mesh& mesh_;
   std::size_t limit_;
   std::function<void()> finish_work_;
   std::map<Index, FreeRanges> ranges_;        ///< By segment.
   std::map<const std::byte*, Block> blocks_;  ///< By their start on this rank.
+  Registry registry_;
 };
 
 }  // namespace weft

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,9 @@ class Mesh {
   /// a message of another size.
   virtual void all_gather(const void* mine, void* all, std::size_t bytes) = 0;
   virtual std::vector<Descriptor> share(const Descriptor& file) = 0;
+  /// The same among `members` alone, in their order. This rank is one of them.
+  virtual void all_gather_among(std::span<const int> members, const void* mine, void* all,
+                                std::size_t bytes) = 0;
 
   /// A bit for each rank that has left. Any thread may call this and `leave`.
   [[nodiscard]] virtual std::uint64_t departed() const = 0;

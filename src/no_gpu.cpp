@@ -9,6 +9,8 @@ std::vector<DeviceInfo> gpu_infos() { return {}; }
 
 int gpu_in_use() { return -1; }
 
+int first_gpu_opened() { return -1; }
+
 std::unique_ptr<Device> open_gpu(const DeviceInfo& /*info*/) {
   fail(ErrorCode::unsupported, "this build of Weft has no GPU back end");
 }

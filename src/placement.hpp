@@ -18,16 +18,21 @@ struct Seat {
   std::array<std::uint64_t, max_devices> devices{};  ///< Identities, by this rank's numbers.
   std::uint64_t near = 0;  ///< A bit for each device that hangs off the rank's own cores.
   int wanted = -1;         ///< The device that the rank insists on, if any.
-  int job_rank = 0;        ///< Among the whole job's processes on this host, by its launcher.
+  int accustomed = -1;     ///< The device of its process's first communicator, if any.
+  std::uint64_t process = 0;
+  int job_rank = 0;  ///< Among the whole job's processes on this host, by its launcher.
   int job_size = 0;
 };
 
 struct Assignment {
   int device;   ///< By the rank's own numbers.
-  int sharers;  ///< Processes on that device, this one included.
+  int sharers;  ///< Ranks on that device, this one included.
 };
 
-/// Looks up, with hwloc, which devices are near this thread.
+/// The same in every process that sees the device.
+std::uint64_t identity_of(const DeviceInfo& device);
+
+/// Looks up, with hwloc, which devices are near this thread, unless there is nothing to choose.
 Seat describe_seat(std::span<const DeviceInfo> devices, int wanted,
                    const Environment& environment = process_environment);
 

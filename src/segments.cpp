@@ -1,6 +1,9 @@
 #include "src/segments.hpp"
 
+#include <algorithm>
+
 #include "src/agreement.hpp"
+#include "src/loan.hpp"
 #include "src/log.hpp"
 
 namespace weft {
@@ -9,8 +12,20 @@ namespace {
 
 /// GPU runtimes export whole pages of this size; a smaller piece would expose its neighbours.
 constexpr std::size_t page_bytes = 2UL << 20;
+/// Enough for a heap that grows in proportion.
+constexpr Index numbers_kept_for_the_heap = 256;
 
 }  // namespace
+
+/// How a peer gets at one rank's copy.
+struct Segments::Offer {
+  bool made = false;
+  bool has_file = false;
+  int device = 0;
+  std::size_t bytes = 0;
+  IpcHandle handle{};
+  Loan::Ticket ticket;
+};
 
 Segments::Segments(Device& device, Mesh& mesh) : device_(device), mesh_(mesh) {
   together(mesh_.gatherer(), mesh_.size(),
@@ -18,37 +33,23 @@ Segments::Segments(Device& device, Mesh& mesh) : device_(device), mesh_(mesh) {
 }
 
 Index Segments::add(std::size_t bytes) {
-  const int ranks = mesh_.size();
-  Index number = 0;
-  while (mappings_.contains(number)) ++number;
+  const Index number = unused_number();
   if (number == max_segments) {
     fail(ErrorCode::out_of_memory, "the heap has reached ", max_segments, " segments");
   }
   bytes = round_up(bytes, page_bytes);
-
-  SharedMemory own;
-  const auto handles = on_every_rank(mesh_.gatherer(), ranks, [&] {
-    own = device_.allocate_shared(bytes);
-    return own.handle;
-  });
-  const auto files = own.file.valid() ? mesh_.share(own.file) : std::vector<Descriptor>(ranks);
-
-  std::vector<std::shared_ptr<std::byte>> copies(ranks);
-  copies[mesh_.rank()] = std::move(own.memory);
-  together(mesh_.gatherer(), ranks, [&] {
-    std::vector<std::byte*> row(ranks);
-    for (int rank = 0; rank < ranks; ++rank) {
-      if (!copies[rank]) copies[rank] = device_.map(handles[rank], files[rank], bytes);
-      row[rank] = copies[rank].get();
-    }
-    const std::size_t row_bytes = ranks * sizeof(std::byte*);
-    device_.upload(static_cast<const void*>(row.data()), table_.get() + number * row_bytes,
-                   row_bytes);
-  });
-  mappings_[number] = std::move(copies);
+  insert(number, [&] { return device_.allocate_shared(bytes); }, true);
   log(LogLevel::debug, "rank ", mesh_.rank(), ": heap segment ", number, " of ", bytes, " bytes");
   return number;
 }
+
+std::optional<Index> Segments::adopt(const Source& source) {
+  const Index number = unused_number();
+  const bool room = number < max_segments - numbers_kept_for_the_heap;
+  return room && insert(number, source, false) ? std::optional(number) : std::nullopt;
+}
+
+void Segments::unmap(Index number, int rank) { mappings_.at(number).at(rank).reset(); }
 
 void Segments::remove(std::span<const Index> numbers) {
   if (numbers.empty()) return;
@@ -72,6 +73,69 @@ std::shared_ptr<void> Segments::owner(Index number) const {
 
 std::byte* const* Segments::table() const {
   return reinterpret_cast<std::byte* const*>(table_.get());
+}
+
+Index Segments::unused_number() const {
+  Index number = 0;
+  while (mappings_.contains(number)) ++number;
+  return number;
+}
+
+bool Segments::insert(Index number, const Source& source, bool required) {
+  const int ranks = mesh_.size();
+  const auto attempt = [&](const auto& step) {
+    return on_every_rank(mesh_.gatherer(), ranks, [&] {
+      try {
+        return step();
+      } catch (const Error& error) {
+        if (required || error.code() == ErrorCode::invalid_argument) throw;
+        log(LogLevel::info, "rank ", mesh_.rank(), ": registered memory is staged: ", error.what());
+        return decltype(step()){};
+      }
+    });
+  };
+
+  Copies copies(ranks);
+  Descriptor file;
+  std::optional<Loan> loan;
+  const std::vector<Offer> offers = attempt([&] {
+    std::optional<SharedMemory> own = source();
+    if (!own) return Offer{};
+    copies[mesh_.rank()] = std::move(own->memory);
+    file = std::move(own->file);
+    const Loan::Ticket ticket = loan.emplace(copies[mesh_.rank()]).ticket();
+    return Offer{true, file.valid(), device_.info().index, own->bytes, own->handle, ticket};
+  });
+  if (!std::ranges::all_of(offers, &Offer::made)) return false;
+  const auto files = std::ranges::any_of(offers, &Offer::has_file) ? mesh_.share(file)
+                                                                   : std::vector<Descriptor>(ranks);
+  const std::vector<bool> mapped = attempt([&] {
+    for (int step = 1; step < ranks; ++step) {
+      const int peer = (mesh_.rank() + step) % ranks;
+      copies[peer] = open(offers[peer], files[peer]);
+    }
+    publish(number, copies);
+    return true;
+  });
+  if (!std::ranges::all_of(mapped, std::identity())) return false;
+  mappings_[number] = std::move(copies);
+  return true;
+}
+
+std::shared_ptr<std::byte> Segments::open(const Offer& offer, const Descriptor& file) {
+  if (offer.bytes == 0) return nullptr;
+  std::shared_ptr<std::byte> borrowed = Loan::borrow(offer.ticket);
+  if (!borrowed) return device_.map(offer.handle, file, offer.bytes);
+  if (offer.device != device_.info().index) device_.reach(offer.device);
+  return borrowed;
+}
+
+void Segments::publish(Index number, const Copies& copies) {
+  std::vector<std::byte*> row;
+  for (const auto& copy : copies) row.push_back(copy.get());
+  const std::size_t row_bytes = row.size() * sizeof(std::byte*);
+  device_.upload(static_cast<const void*>(row.data()), table_.get() + number * row_bytes,
+                 row_bytes);
 }
 
 }  // namespace weft

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,10 +18,19 @@ namespace weft {
 /// which kernels find them. Adding and removing are collective.
 class Segments {
  public:
+  static constexpr Index max_segments = 1024;
+  /// Gives this rank's copy of a segment, which may be empty; or nothing if it cannot.
+  using Source = std::function<std::optional<SharedMemory>()>;
+
   Segments(Device& device, Mesh& mesh);
 
   /// Returns the lowest unused number. The memory is zeroed.
   Index add(std::size_t bytes);
+  /// Makes a segment of memory that exists. Nothing if some rank cannot give or map its part, or if
+  /// that would leave the heap too few numbers.
+  std::optional<Index> adopt(const Source& source);
+  /// Lets go of one rank's copy. It is local.
+  void unmap(Index number, int rank);
   /// No rank may have work in flight that uses them.
   void remove(std::span<const Index> numbers);
 
@@ -30,12 +41,19 @@ class Segments {
   [[nodiscard]] std::byte* const* table() const;
 
  private:
-  static constexpr Index max_segments = 1024;
+  struct Offer;
+  using Copies = std::vector<std::shared_ptr<std::byte>>;  ///< By rank.
+
+  [[nodiscard]] Index unused_number() const;
+  /// False if that fails on some rank, unless it is `required`: then all ranks throw.
+  bool insert(Index number, const Source& source, bool required);
+  std::shared_ptr<std::byte> open(const Offer& offer, const Descriptor& file);
+  void publish(Index number, const Copies& copies);
 
   Device& device_;
   Mesh& mesh_;
   Memory table_;
-  std::map<Index, std::vector<std::shared_ptr<std::byte>>> mappings_;  ///< By number, then rank.
+  std::map<Index, Copies> mappings_;
 };
 
 }  // namespace weft

@@ -100,12 +100,19 @@ Settings read_settings(const Options& options, const Environment& environment) {
   fill(all.teams, "WEFT_TEAMS", whole_number, "a whole number");
   fill(level, "WEFT_LOG", log_level, "debug, info, warn, error or off");
 
-  all.timeout = all.timeout.value_or(std::chrono::minutes(10));
+  all.timeout = timeout_of(all);
   if (all.timeout < milliseconds(0)) fail(ErrorCode::invalid_argument, "timeout is negative");
   if (const int teams = all.teams.value_or(1); teams < 1 || teams > 1024) {
     fail(ErrorCode::invalid_argument, "teams (WEFT_TEAMS) is ", teams, "; expected 1 to 1024");
   }
   return {all, level.value_or(LogLevel::warn)};
+}
+
+Options inherit_settings(const Options& options, const Options& parent) {
+  const auto pick = [&](auto member) { return options.*member ? options.*member : parent.*member; };
+  const Options all{pick(&Options::backend), pick(&Options::device), pick(&Options::timeout),
+                    pick(&Options::heap_limit), pick(&Options::teams)};
+  return read_settings(all, [](const char*) { return std::nullopt; }).options;
 }
 
 }  // namespace weft

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <mutex>
+#include <string_view>
 
 #include "src/device.hpp"
 #include "src/heap.hpp"
@@ -14,15 +14,30 @@
 
 namespace weft::detail {
 
+/// What a rank passes on to the communicators that are split off.
+struct Heritage {
+  Options settings;      ///< With the environment's filled in.
+  int sharers = 1;       ///< The ranks of the whole job on its device.
+  bool sibling = false;  ///< Other ranks live in its process.
+};
+
 /// All that a Communicator owns. The watchdog is destroyed first, and waits for work in flight.
 struct State {
   /// Collective.
   State(std::unique_ptr<Device> opened, std::unique_ptr<Mesh> joined, const Machine& agreed,
-        std::size_t heap_limit, std::chrono::milliseconds timeout);
+        std::size_t heap_limit, const Heritage& inherited);
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State();
+
+  /// Throws `cause` under the name of a call that uses the mesh. Unless it is one that leaves the
+  /// communicator usable, the ranks may be out of step, so it becomes the communicator's error.
+  [[noreturn]] void fail_call(std::string_view call, const Error& cause) const;
 
   std::unique_ptr<Device> device;
   std::unique_ptr<Mesh> mesh;
   Machine machine;
+  Heritage heritage;
   Segments segments;
   Heap heap;
   std::unique_ptr<Watchdog> watchdog;

@@ -1,16 +1,19 @@
 #include "weft/connect.hpp"
 
-#include <algorithm>
-#include <atomic>
+#include <future>
+#include <type_traits>
 
 #include "src/agreement.hpp"
 #include "src/log.hpp"
 #include "src/placement.hpp"
 #include "src/settings.hpp"
-#include "src/state.hpp"
-#include "transport/socket_mesh.hpp"
+#include "transport/assembly.hpp"
+#include "transport/guest.hpp"
+#include "transport/usher.hpp"
 
 namespace weft {
+
+static_assert(sizeof(UniqueId) == 128 && std::is_trivially_copyable_v<UniqueId>);
 
 namespace {
 
@@ -19,12 +22,12 @@ struct Introduction {
   Seat seat;
 };
 
-/// What one rank can do; a communicator has the least of each.
-struct Capacity {
-  int teams;
-  int team_memory_bytes;
-  std::size_t heap_limit;
-};
+void require_rank_within_size(int rank, int size) {
+  if (size < 1 || size > device::max_ranks || rank < 0 || rank >= size) {
+    fail(ErrorCode::invalid_argument, "connect: rank is ", rank, " and size is ", size,
+         "; expected 0 <= rank < size <= ", device::max_ranks);
+  }
+}
 
 Introduction introduce(const std::vector<DeviceInfo>& visible, const Options& options) {
   const Backend backend = visible[0].backend;
@@ -49,34 +52,20 @@ Assignment place(const std::vector<Introduction>& introductions, int rank) {
   return assign_devices(seats).at(rank);
 }
 
-Capacity capacity_of(const DeviceInfo& device, int sharers, const Options& options) {
-  // Ranks that share a GPU must all fit on it at once, or those that do would wait for ever.
-  const int share = std::max(1, device.multiprocessors / sharers);
-  const int teams = device.backend == Backend::cpu ? options.teams.value_or(1)
-                                                   : std::min(options.teams.value_or(share), share);
-  return {teams, device.team_memory_bytes,
-          options.heap_limit.value_or(device.memory_bytes / sharers)};
-}
-
-Capacity least(const std::vector<Capacity>& all) {
-  const auto of = [&](auto member) { return std::ranges::min(all, {}, member).*member; };
-  return {of(&Capacity::teams), of(&Capacity::team_memory_bytes), of(&Capacity::heap_limit)};
-}
-
-void warn_once_of_time_slicing(int sharers) {
-  static std::atomic_flag warned;
-  if (warned.test_and_set()) return;
-  log(LogLevel::warn, sharers, " ranks share a GPU without MPS, so they take turns and each ",
-      "collective costs milliseconds; weftrun starts MPS");
+/// A rank with a wrong setting must still meet the others, to tell them.
+std::chrono::milliseconds meeting_timeout(const Options& options) {
+  try {
+    return timeout_of(read_settings(options).options);
+  } catch (const Error&) {
+    return timeout_of({});
+  }
 }
 
 }  // namespace
 
 Communicator connect(const AllGather& all_gather, int rank, int size, const Options& options) {
-  if (size < 1 || size > device::max_ranks || rank < 0 || rank >= size) {
-    fail(ErrorCode::invalid_argument, "connect: rank is ", rank, " and size is ", size,
-         "; expected 0 <= rank < size <= ", device::max_ranks);
-  }
+  require_rank_within_size(rank, size);
+  Stopwatch stopwatch;
   Options settings;
   std::vector<DeviceInfo> visible;
   const auto introductions = on_every_rank(all_gather, size, [&] {
@@ -84,28 +73,39 @@ Communicator connect(const AllGather& all_gather, int rank, int size, const Opti
     set_log_level(read.log_level);
     settings = read.options;
     visible = devices(settings);
+    stopwatch.lap("runtime");
     return introduce(visible, settings);
   });
+  stopwatch.lap("meeting");
   const Assignment assignment = place(introductions, rank);
-  const DeviceInfo& info = visible.at(assignment.device);
+  return assemble(all_gather, rank, size, visible.at(assignment.device),
+                  {settings, assignment.sharers}, std::move(stopwatch));
+}
 
-  std::unique_ptr<Device> device;
-  const Capacity capacity = least(on_every_rank(all_gather, size, [&] {
-    device = info.backend == Backend::cpu ? open_cpu() : open_gpu(info);
-    return capacity_of(info, assignment.sharers, settings);
-  }));
-  if (rank == 0 && size > 1 && info.time_sliced && assignment.sharers > 1) {
-    warn_once_of_time_slicing(assignment.sharers);
+UniqueId unique_id(const Options& options) { return encode(start_usher(meeting_timeout(options))); }
+
+Communicator connect(const UniqueId& id, int rank, int size, const Options& options) {
+  require_rank_within_size(rank, size);
+  Guest guest(decode(id), rank, size, meeting_timeout(options));
+  return connect(std::bind_front(&Guest::all_gather, &guest), rank, size, options);
+}
+
+std::vector<Communicator> connect_all(int ranks, const Options& options) {
+  if (ranks < 1 || ranks > device::max_ranks) {
+    fail(ErrorCode::invalid_argument, "connect_all: ranks is ", ranks, "; expected 1 to ",
+         device::max_ranks);
   }
-  log(LogLevel::info, "rank ", rank, " of ", size, ": ", to_string(info.backend), " device ",
-      info.index, " (", info.name, "), shared by ", assignment.sharers, ", ", capacity.teams,
-      " teams");
-
-  const auto timeout = settings.timeout.value_or(std::chrono::milliseconds(0));
-  const Machine machine{info.backend, size, capacity.teams, capacity.team_memory_bytes};
-  return Communicator(std::make_unique<detail::State>(
-      std::move(device), join_socket_mesh(all_gather, rank, size, timeout), machine,
-      capacity.heap_limit, timeout));
+  const UniqueId id = unique_id(options);
+  std::vector<std::future<Communicator>> joining;
+  for (int rank = 0; rank < ranks; ++rank) {
+    // Rank 0 joins on this thread, and so keeps the GPU that the program has chosen for it.
+    joining.push_back(std::async(rank == 0 ? std::launch::deferred : std::launch::async,
+                                 [&, rank] { return connect(id, rank, ranks, options); }));
+  }
+  std::vector<Communicator> all;
+  all.reserve(ranks);
+  for (auto& rank : joining) all.push_back(rank.get());
+  return all;
 }
 
 }  // namespace weft

@@ -1,14 +1,13 @@
 #include "transport/socket_mesh.hpp"
 
-#include <poll.h>
-#include <sys/random.h>
-
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <cstring>
+#include <numeric>
 
 #include "src/agreement.hpp"
+#include "src/identity.hpp"
+#include "transport/deadline.hpp"
 #include "transport/unix_socket.hpp"
 
 namespace weft {
@@ -33,12 +32,12 @@ struct Hello {
 class SocketMesh final : public Mesh {
  public:
   SocketMesh(const AllGather& all_gather, int rank, int size, milliseconds timeout)
-      : rank_(rank), timeout_(timeout), sockets_(size) {
+      : rank_(rank), timeout_(timeout), everyone_(size), sockets_(size) {
+    std::iota(everyone_.begin(), everyone_.end(), 0);
     Descriptor listener;
     cards_ = on_every_rank(all_gather, size, [&] {
       listener = unix_socket::listen();
-      Card card{unix_socket::address_of(listener), {}, {}, getpid()};
-      check_system(getentropy(card.secret.data(), sizeof(Secret)), "making a secret");
+      Card card{unix_socket::address_of(listener), random_bits<Secret>(), {}, getpid()};
       check_system(gethostname(card.host.data(), HOST_NAME_MAX), "reading the host name");
       return card;
     });
@@ -56,17 +55,26 @@ class SocketMesh final : public Mesh {
   }
 
   void all_gather(const void* mine, void* all, std::size_t bytes) override {
-    exchange({static_cast<const std::byte*>(mine), bytes}, {}, static_cast<std::byte*>(all));
+    all_gather_among(everyone_, mine, all, bytes);
+  }
+
+  void all_gather_among(std::span<const int> members, const void* mine, void* all,
+                        std::size_t bytes) override {
+    exchange(members, {static_cast<const std::byte*>(mine), bytes}, {},
+             static_cast<std::byte*>(all));
   }
 
   std::vector<Descriptor> share(const Descriptor& file) override {
     const std::array<std::byte, 1> message{};
     std::vector<std::byte> all(size());
-    return exchange(message, file, all.data());
+    return exchange(everyone_, message, file, all.data());
   }
 
   [[nodiscard]] std::uint64_t departed() const override {
-    std::vector<pollfd> polls = watch_all(POLLRDHUP);
+    // poll skips a negative descriptor, such as this rank's own.
+    std::vector<pollfd> polls;
+    polls.reserve(size());
+    for (const Descriptor& socket : sockets_) polls.push_back({socket.number(), POLLRDHUP, 0});
     poll(polls.data(), polls.size(), 0);
     std::uint64_t ranks = 0;
     for (int peer = 0; peer < size(); ++peer) {
@@ -107,18 +115,23 @@ class SocketMesh final : public Mesh {
     }
   }
 
-  std::vector<Descriptor> exchange(std::span<const std::byte> mine, const Descriptor& file,
-                                   std::byte* all) {
-    const auto deadline = std::chrono::steady_clock::now() + timeout_;
-    std::memcpy(all + rank_ * mine.size(), mine.data(), mine.size());
-    for (int peer = 0; peer < size(); ++peer) {
+  std::vector<Descriptor> exchange(std::span<const int> members, std::span<const std::byte> mine,
+                                   const Descriptor& file, std::byte* all) {
+    const Deadline deadline = deadline_after(timeout_);
+    const auto place_of = [&](int peer) {
+      const std::size_t position = std::ranges::find(members, peer) - members.begin();
+      return std::span(all + position * mine.size(), mine.size());
+    };
+    std::ranges::copy(mine, place_of(rank_).begin());
+    std::vector<pollfd> pending(size(), {-1, POLLIN, 0});
+    for (const int peer : members) {
       if (peer != rank_ && !unix_socket::send(sockets_[peer], mine, file)) lost(peer);
+      pending[peer].fd = sockets_[peer].number();
     }
     std::vector<Descriptor> files(size());
-    std::vector<pollfd> pending = watch_all(POLLIN);
-    for (int missing = size() - 1; missing > 0; --missing) {
+    for (std::size_t missing = members.size() - 1; missing > 0; --missing) {
       const int peer = await_any(pending, deadline);
-      auto received = unix_socket::receive(sockets_[peer], {all + peer * mine.size(), mine.size()});
+      auto received = unix_socket::receive(sockets_[peer], place_of(peer));
       if (received.bytes == 0) lost(peer);
       if (received.bytes != mine.size()) {
         fail(ErrorCode::mismatch, name(peer), " is in another call");
@@ -129,22 +142,11 @@ class SocketMesh final : public Mesh {
     return files;
   }
 
-  /// By rank. poll skips a negative descriptor, such as this rank's own.
-  [[nodiscard]] std::vector<pollfd> watch_all(short events) const {
-    std::vector<pollfd> polls;
-    polls.reserve(size());
-    for (const Descriptor& socket : sockets_) polls.push_back({socket.number(), events, 0});
-    return polls;
-  }
-
-  int await_any(std::vector<pollfd>& pending,
-                std::chrono::steady_clock::time_point deadline) const {
+  int await_any(std::vector<pollfd>& pending, Deadline deadline) const {
     const auto first = [&](const auto& holds) {
       return static_cast<int>(std::ranges::find_if(pending, holds) - pending.begin());
     };
-    constexpr int slice_ms = 100;
-    while (poll(pending.data(), pending.size(), slice_ms) <= 0) {
-      if (timeout_ == milliseconds(0) || std::chrono::steady_clock::now() < deadline) continue;
+    if (!poll_until(pending, deadline)) {
       fail(ErrorCode::timeout, name(first([](const pollfd& peer) { return peer.fd >= 0; })),
            " did not arrive; WEFT_TIMEOUT sets the limit");
     }
@@ -162,6 +164,7 @@ class SocketMesh final : public Mesh {
 
   int rank_;
   milliseconds timeout_;
+  std::vector<int> everyone_;
   std::vector<Card> cards_;
   std::vector<Descriptor> sockets_;
 };

@@ -76,8 +76,10 @@ bool send(const Descriptor& socket, std::span<const std::byte> message, const De
 
 Received receive(const Descriptor& socket, std::span<std::byte> into) {
   Envelope envelope(into.data(), into.size());
-  const auto bytes =
-      recvmsg(socket.number(), &envelope.header, MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC);
+  constexpr int flags = MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC;
+  auto bytes = recvmsg(socket.number(), &envelope.header, flags);
+  // A reset is reported ahead of the other end's last words.
+  if (bytes < 0 && errno == ECONNRESET) bytes = recvmsg(socket.number(), &envelope.header, flags);
   if (bytes <= 0) return {};
   int number = -1;
   if (const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header)) {

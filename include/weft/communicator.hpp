@@ -2,10 +2,13 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 
 #include "weft/buffer.hpp"
 #include "weft/devices.hpp"
 #include "weft/export.hpp"
+#include "weft/options.hpp"
+#include "weft/registration.hpp"
 #include "weft/stream.hpp"
 
 namespace weft {
@@ -14,7 +17,7 @@ namespace detail {
 struct State;
 }
 
-/// A group of ranks with a symmetric heap. Make one with from_mpi or connect.
+/// A group of ranks with a symmetric heap. Make one with from_mpi, connect or split.
 ///
 /// Every rank makes the same collective calls in the same order. Calls from several threads or on
 /// several streams run one after the other, in the order in which they were made.
@@ -32,6 +35,12 @@ class WEFT_API Communicator {
   /// The most blocks, or CPU threads, that one operation uses.
   [[nodiscard]] int teams() const;
 
+  /// Makes a communicator of the ranks that pass the same colour, ordered by key and then by their
+  /// rank here. Collective; a rank without a colour gets nothing. The new one keeps this one's
+  /// device, and its settings where `options` leaves them out. Either may outlive the other.
+  [[nodiscard]] std::optional<Communicator> split(std::optional<int> colour, int key,
+                                                  const Options& options = {});
+
   /// Allocates from the symmetric heap. Collective: all ranks ask for the same size, and all get
   /// the memory or the error. Releasing the buffer is local and never waits.
   template <class T>
@@ -44,6 +53,11 @@ class WEFT_API Communicator {
   [[nodiscard]] Buffer<T> allocate_local(std::size_t count) {
     return {allocate_bytes(count, sizeof(T), false), count};
   }
+
+  /// Makes the caller's own memory as fast as the heap's, where it can be exported. Collective, but
+  /// sizes may differ. Nothing may write to the range during this call or the release, and the
+  /// release must come before the memory is freed.
+  [[nodiscard]] Registration register_memory(void* pointer, std::size_t bytes);
 
   /// Where this rank's device finds `rank`'s copy of what `pointer` addresses in the heap.
   template <class T>

@@ -11,7 +11,7 @@ std::vector<Seat> seats(int ranks, int gpus) {
   Seat seat{.device_count = gpus, .job_size = ranks};
   for (int gpu = 0; gpu < gpus; ++gpu) seat.devices.at(gpu) = 100 + gpu;
   std::vector<Seat> all(ranks, seat);
-  for (int rank = 0; rank < ranks; ++rank) all[rank].job_rank = rank;
+  for (int rank = 0; rank < ranks; ++rank) all[rank].process = all[rank].job_rank = rank;
   return all;
 }
 
@@ -59,6 +59,28 @@ TEST(Placement, PartOfAJobLeavesRoomForTheRest) {
   expect_placement({on_four[2], on_four[3]}, {2, 3}, {1, 1});
   const auto on_one = seats(4, 1);
   expect_placement({on_one[0], on_one[2]}, {0, 0}, {4, 4});
+}
+
+TEST(Placement, ALoneRankStaysOnTheGpuOfItsProcess) {
+  auto all = seats(2, 2);
+  all[0].accustomed = 1;
+  expect_placement(all, {1, 0}, {1, 1});
+}
+
+std::vector<Seat> threads_of(const Seat& process, int threads) {
+  std::vector<Seat> all(threads, process);
+  for (Seat& seat : all) seat.accustomed = 0;
+  return all;
+}
+
+TEST(Placement, TheThreadsOfOneProcessSpreadOut) {
+  expect_placement(threads_of(seats(1, 4)[0], 4), {0, 1, 2, 3}, {1, 1, 1, 1});
+  expect_placement(threads_of(seats(1, 1)[0], 3), {0, 0, 0}, {3, 3, 3});
+}
+
+TEST(Placement, ThreadsLeaveRoomForThoseOfTheJobsOtherProcesses) {
+  expect_placement(threads_of(seats(2, 4)[1], 2), {2, 3}, {1, 1});
+  expect_placement(threads_of(seats(4, 1)[1], 2), {0, 0}, {8, 8});
 }
 
 TEST(Placement, HwlocFindsNoCardAtAnAddressThatHasNone) {

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "transport/unix_socket.hpp"
+#include "weft/connect.hpp"
+
+namespace weft {
+
+/// What a unique id says: where the ranks meet, and how they and their usher know each other.
+struct Invitation {
+  using Secret = std::array<std::uint64_t, 2>;
+
+  unix_socket::Address address;
+  Secret password;     ///< A rank says this,
+  Secret countersign;  ///< and the usher this: once it has gone, anyone may take its address.
+};
+
+UniqueId encode(const Invitation& invitation);
+/// Throws if these bytes are no id, or that of another host.
+Invitation decode(const UniqueId& id);
+
+/// A rank's part of one all-gather. Only `bytes` of the data are valid.
+struct Request {
+  Invitation::Secret password;
+  std::int32_t rank;
+  std::int32_t size;
+  std::int64_t timeout_ms;
+  std::uint64_t bytes;
+  std::array<std::byte, 2048> data;
+};
+
+/// Followed by all ranks' parts, or by the reason for a failure.
+struct Reply {
+  Invitation::Secret countersign;
+  std::uint32_t failed;
+  ErrorCode code;
+};
+
+}  // namespace weft

@@ -1,0 +1,168 @@
+#include "transport/usher.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <list>
+#include <map>
+#include <thread>
+#include <vector>
+
+#include "src/identity.hpp"
+#include "src/log.hpp"
+#include "transport/deadline.hpp"
+#include "weft/device/peers.hpp"
+
+namespace weft {
+
+namespace {
+
+class Usher {
+ public:
+  Usher(Descriptor listener, const Invitation& invitation, Deadline deadline)
+      : listener_(std::move(listener)), invitation_(invitation), deadline_(deadline) {}
+
+  void run() {
+    try {
+      while (true) serve();
+    } catch (const Error& error) {
+      close_door();
+      const std::string_view reason = error.what();
+      tell_all({invitation_.countersign, 1, error.code()}, std::as_bytes(std::span(reason)));
+    }
+  }
+
+ private:
+  /// Callers that have yet to speak. Beyond this many the oldest goes, or they would use up the
+  /// process's descriptors.
+  static constexpr std::size_t max_unknown = 2UL * device::max_ranks;
+  static constexpr int unknown = -1;
+
+  struct Caller {
+    Descriptor socket;
+    int rank = unknown;
+  };
+
+  void serve() {
+    std::vector<pollfd> polls;
+    for (const Caller& caller : callers_) polls.push_back({caller.socket.number(), POLLIN, 0});
+    polls.push_back({listener_.number(), POLLIN, 0});
+    // Strangers must not put the deadline off by keeping the sockets busy.
+    if (!poll_until(polls, deadline_) || Deadline::clock::now() > deadline_) name_the_late();
+
+    auto event = polls.begin();
+    for (Caller& caller : callers_) {
+      if ((event++)->revents != 0) hear(caller);
+    }
+    callers_.remove_if([](const Caller& caller) { return !caller.socket.valid(); });
+    if (event->revents != 0) admit();
+    if (size_ > 0 && std::ssize(parts_) == size_) finish_round();
+  }
+
+  void admit() {
+    if (Descriptor socket = unix_socket::accept(listener_); socket.valid()) {
+      callers_.push_back({std::move(socket)});
+    }
+    if (callers_.size() > parts_.size() + max_unknown) {
+      callers_.erase(std::ranges::find(callers_, unknown, &Caller::rank));
+    }
+  }
+
+  void hear(Caller& caller) {
+    Request request{};
+    const auto received =
+        unix_socket::receive(caller.socket, std::as_writable_bytes(std::span(&request, 1)));
+    const bool genuine = received.bytes == sizeof(request) &&
+                         request.password == invitation_.password && request.rank >= 0 &&
+                         request.rank < request.size && request.size <= device::max_ranks &&
+                         request.bytes <= request.data.size();
+    if (genuine) {
+      caller.rank = request.rank;
+      take(request);
+    } else if (caller.rank == unknown) {
+      caller.socket = {};
+    } else {
+      fail(ErrorCode::peer_lost, "rank ", caller.rank, " has died, failed or left");
+    }
+  }
+
+  void take(const Request& request) {
+    if (size_ == 0) {
+      size_ = request.size;
+      deadline_ = Deadline::max();
+    }
+    if (parts_.contains(request.rank)) {
+      fail(ErrorCode::invalid_argument, "two callers say that they are rank ", request.rank);
+    }
+    if (request.size != size_) {
+      fail(ErrorCode::invalid_argument, "size is ", request.size, " on rank ", request.rank,
+           ", but ", size_, " on the ranks before it");
+    }
+    if (!parts_.empty() && parts_.begin()->second.size() != request.bytes) {
+      fail(ErrorCode::mismatch, "rank ", request.rank, " runs another version of Weft");
+    }
+    parts_[request.rank].assign(request.data.data(), request.data.data() + request.bytes);
+    deadline_ = std::min(deadline_, deadline_after(std::chrono::milliseconds(request.timeout_ms)));
+  }
+
+  void finish_round() {
+    close_door();
+    callers_.remove_if([](const Caller& caller) { return caller.rank == unknown; });
+    std::vector<std::byte> all;
+    for (const auto& [rank, part] : parts_) all.insert(all.end(), part.begin(), part.end());
+    tell_all({invitation_.countersign, 0, {}}, all);
+    parts_.clear();
+    deadline_ = Deadline::max();
+  }
+
+  [[noreturn]] void name_the_late() const {
+    std::string late;
+    for (int rank = 0; rank < size_; ++rank) {
+      if (!parts_.contains(rank)) late += concat(late.empty() ? "" : " and ", "rank ", rank);
+    }
+    fail(ErrorCode::timeout, late, " did not arrive; WEFT_TIMEOUT sets the limit");
+  }
+
+  void tell_all(const Reply& reply, std::span<const std::byte> body) const {
+    std::vector<std::byte> message(sizeof(reply) + body.size());
+    std::memcpy(message.data(), &reply, sizeof(reply));
+    std::ranges::copy(body, message.begin() + sizeof(reply));
+    for (const Caller& caller : callers_) {
+      if (caller.rank != unknown) unix_socket::send(caller.socket, message, {});
+    }
+  }
+
+  /// Closing would not do: a process that was forked meanwhile holds the listener too.
+  void close_door() {
+    if (!listener_.valid()) return;
+    const Descriptor listener = std::move(listener_);
+    shutdown(listener.number(), SHUT_RDWR);
+    while (Descriptor(accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC)).valid()) {
+    }
+  }
+
+  Descriptor listener_;
+  Invitation invitation_;
+  Deadline deadline_;
+  std::list<Caller> callers_;
+  int size_ = 0;
+  std::map<int, std::vector<std::byte>> parts_;  ///< Of this round, by rank.
+};
+
+}  // namespace
+
+Invitation start_usher(std::chrono::milliseconds patience) {
+  Descriptor listener = unix_socket::listen();
+  const Invitation invitation{unix_socket::address_of(listener), random_bits<Invitation::Secret>(),
+                              random_bits<Invitation::Secret>()};
+  std::thread([usher = Usher(std::move(listener), invitation, deadline_after(patience))]() mutable {
+    try {
+      usher.run();
+    } catch (const std::exception& error) {
+      // The ranks see it hang up.
+      write_log(LogLevel::error, error.what());
+    }
+  }).detach();
+  return invitation;
+}
+
+}  // namespace weft

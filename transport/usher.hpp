@@ -1,0 +1,13 @@
+#pragma once
+
+#include <chrono>
+
+#include "transport/invitation.hpp"
+
+namespace weft {
+
+/// Starts a thread that serves all-gathers to the ranks of one communicator. It ends when one of
+/// them hangs up or is at fault, which it tells the others, or if none comes within `patience`.
+Invitation start_usher(std::chrono::milliseconds patience);
+
+}  // namespace weft
