@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <chrono>
-#include <filesystem>
 #include <string>
 #include <thread>
 
+#include "src/state.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/support/leftovers.hpp"
 #include "tests/support/plain_case.hpp"
 #include "tests/support/test_matrix.hpp"
 #include "tests/support/world.hpp"
@@ -36,6 +38,23 @@ TEST(Communicator, ComesFromAnyMpiCommunicator) {
   EXPECT_TRUE(refuses("MPI_COMM_NULL", [] { weft::from_mpi(MPI_COMM_NULL); }));
 }
 
+TEST(Communicator, ComesFromAUniqueId) {
+  weft::UniqueId id = rank() == last() ? weft::unique_id() : weft::UniqueId{};
+  MPI_Bcast(&id, sizeof(id), MPI_BYTE, last(), MPI_COMM_WORLD);
+  weft::Communicator comm = weft::connect(id, last() - rank(), ranks());
+  EXPECT_EQ(comm.rank(), last() - rank());
+  PlainCall call(comm, {.count = 70'000, .recv_home = Home::mixed});
+  call.enqueue();
+  EXPECT_TRUE(call.is_exact());
+}
+
+TEST(Communicator, KnowsWhetherAllRanksShareADevice) {
+  const std::size_t mine = std::hash<std::string>{}(world().device().uuid);
+  std::vector<std::size_t> all(ranks());
+  MPI_Allgather(&mine, sizeof(mine), MPI_BYTE, all.data(), sizeof(mine), MPI_BYTE, MPI_COMM_WORLD);
+  EXPECT_EQ(world().state().machine.one_device, std::ranges::count(all, mine) == ranks());
+}
+
 TEST(Communicator, OneRanksBadSettingFailsAllWithItsReason) {
   EXPECT_TRUE(fails(ErrorCode::invalid_argument,
                     {"on rank " + std::to_string(last()), "WEFT_TEAMS"},
@@ -52,15 +71,10 @@ TEST(Communicator, LeavesNoDescriptorOrThread) {
     const auto buffer = comm.allocate<int>(10);
     barrier_and_wait(comm);
   };
-  const auto entries = [](const char* folder) {
-    return std::distance(std::filesystem::directory_iterator(folder), {});
-  };
   cycle();
-  const auto descriptors = entries("/proc/self/fd");
-  const auto threads = entries("/proc/self/task");
+  const Leftovers leftovers;
   for (int i = 0; i < 5; ++i) cycle();
-  EXPECT_LE(entries("/proc/self/fd"), descriptors);
-  EXPECT_LT(entries("/proc/self/task"), threads + 5);  // A joined thread may linger there.
+  EXPECT_TRUE(leftovers.none());
 }
 
 TEST(Failure, ALateRankIsNamedWithTheCall) {
@@ -127,7 +141,7 @@ TEST(Failure, AFailedOperationHoldsItsStreamUntilTheErrorIsSeen) {
   weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD, {.timeout = rank() == 0 ? 300ms : 20s});
   const weft::OwnedStream held = comm.create_stream();
   Guarded source(world(), 4, Home::local);
-  Guarded target(world(), 4, Home::local);
+  const Guarded target(world(), 4, Home::local);
   source.set(0, 123);
   source.upload();
   if (rank() == 0) {

@@ -39,6 +39,13 @@ TEST(Settings, OptionsWinOverTheEnvironment) {
   EXPECT_EQ(with("WEFT_TEAMS", "8", {.teams = 2}).options.teams, 2);
 }
 
+TEST(Settings, AChildInheritsWhatItLeavesOut) {
+  const weft::Options child = weft::inherit_settings({.teams = 2}, {.timeout = 5s, .teams = 8});
+  EXPECT_EQ(child.teams, 2);
+  EXPECT_EQ(child.timeout, 5s);
+  EXPECT_EQ(child.heap_limit, std::nullopt);
+}
+
 TEST(Settings, AWrongValueIsNamed) {
   for (const char* name :
        {"WEFT_BACKEND", "WEFT_TIMEOUT", "WEFT_HEAP_LIMIT", "WEFT_TEAMS", "WEFT_LOG"}) {
