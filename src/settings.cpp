@@ -89,7 +89,7 @@ Settings read_settings(const Options& options, const Environment& environment) {
     if (setting || !text) return;
     const auto value = parse(normalised(*text));
     if (!value) fail(ErrorCode::invalid_argument, name, " is '", *text, "'; expected ", expected);
-    setting = *value;
+    setting = *value;  // NOLINT(bugprone-optional-value-conversion): "auto" is an inner nullopt.
   };
   Options all = options;
   std::optional<LogLevel> level;

@@ -97,6 +97,7 @@ std::vector<Communicator> connect_all(int ranks, const Options& options) {
   }
   const UniqueId id = unique_id(options);
   std::vector<std::future<Communicator>> joining;
+  joining.reserve(ranks);
   for (int rank = 0; rank < ranks; ++rank) {
     // Rank 0 joins on this thread, and so keeps the GPU that the program has chosen for it.
     joining.push_back(std::async(rank == 0 ? std::launch::deferred : std::launch::async,

@@ -92,7 +92,8 @@ WEFT_API void copy_bytes(const void* from, void* to, std::size_t bytes, const Co
 
 template <class T>
 void copy(const T* from, T* to, std::size_t count, const Communicator& comm, Stream stream = {}) {
-  copy_bytes(from, to, count * sizeof(T), comm, stream);
+  copy_bytes(static_cast<const void*>(from), static_cast<void*>(to), count * sizeof(T), comm,
+             stream);
 }
 
 }  // namespace weft

@@ -65,7 +65,8 @@ TEST(Registration, SizesAndOffsetsMayDifferAndOneAllocationMayHoldTwo) {
   std::ignore = world().allocate<int>(0);
   expect_peers_reach(&second.back());
   EXPECT_TRUE(sums(second));
-  EXPECT_TRUE(refuses("peer_pointer", [&] { std::ignore = world().peer_pointer(&second[0], 0); }));
+  EXPECT_TRUE(
+      refuses("peer_pointer", [&] { std::ignore = world().peer_pointer(second.data(), 0); }));
 }
 
 TEST(Registration, KeepsTheContentsAndLeavesAnOrdinaryBuffer) {
@@ -118,9 +119,10 @@ TEST(Registration, IsUnmappedAtTheNextHeapCallAndItsNumberIsReused) {
 
 TEST(Registration, MemoryThatOneRankCannotExportIsStaged) {
   const auto buffer = world().allocate_local<int>(4 * block);
+  // NOLINTNEXTLINE(misc-const-correctness): a GPU build changes it.
   std::span<int> memory = all_of(buffer).subspan(rank() == 0 ? 1 : 0, 3 * block);
-  std::shared_ptr<void> managed;
 #if defined(WEFT_WITH_CUDA) || defined(WEFT_WITH_HIP)
+  std::shared_ptr<void> managed;
   if (on_gpu() && rank() == 0) {
     void* start = nullptr;
     weft::vendor::check(WEFT_GPU(MallocManaged)(&start, buffer.bytes(), WEFT_GPU(MemAttachGlobal)),

@@ -21,8 +21,10 @@ void join_and_sum(const weft::UniqueId& id, int rank, int size) {
 }
 
 class UniqueId : public testing::Test {
+ protected:
   void TearDown() override { EXPECT_TRUE(leftovers_.none()); }
 
+ private:
   Leftovers leftovers_;
 };
 
@@ -130,7 +132,8 @@ TEST_F(UniqueId, ItsMakerForksTheRanksAndIsNoneItself) {
   const weft::UniqueId id = weft::unique_id();
   std::array<pid_t, 2> children{};
   for (int rank = 0; rank < 2; ++rank) {
-    if ((children.at(rank) = fork()) != 0) continue;
+    children.at(rank) = fork();
+    if (children.at(rank) != 0) continue;
     EXPECT_NE(weft::this_process(), maker);
     EXPECT_NO_THROW(join_and_sum(id, rank, 2));
     // The children hold the maker's listener too, which must not keep the id alive.
