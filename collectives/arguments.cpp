@@ -88,8 +88,8 @@ bool Span::overlaps(const Span& other) const {
 device::HeapAddress Arguments::memory(std::string_view name, const Span& span) const {
   if (span.empty()) return {};
   require(span.pointer != nullptr, name, " is null");
-  const auto location =
-      state_.heap.locate(static_cast<const std::byte*>(span.pointer) - span.before);
+  const auto location = state_.heap.locate(
+      static_cast<const std::byte*>(span.pointer) - span.before, span.before + span.after);
   if (!location) {
     const char* objection = state_.device->objection_to(span.pointer);
     require(objection == nullptr, name, ' ', objection, "; pass memory of the communicator's GPU");

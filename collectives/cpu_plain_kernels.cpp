@@ -15,8 +15,8 @@ static_assert(Machine{Backend::cpu}.pack_bytes() == pack_bytes);
 
 void launch_packets(const Peers& peers, const PacketItems& items) {
   launch_on_cpu(items.teams, [&](int team) {
-    Scales scales;
-    run_packets(WholeTeam{}, team, peers, items, scales);
+    PacketScratch scratch;
+    run_packets<AnyReduction>(WholeTeam{}, team, peers, items, scratch);
   });
 }
 

@@ -9,8 +9,6 @@
 
 namespace weft {
 
-double knob(const char* name, double otherwise);
-
 namespace {
 
 using namespace device;
@@ -18,7 +16,7 @@ using namespace device;
 static_assert(Machine{Backend::cuda}.pack_bytes() == pack_bytes);
 
 /// As many as fit the 4 KiB of parameters that every GPU takes, and CUDA's 32 KiB.
-constexpr int few_calls = 24;
+constexpr int few_calls = 16;
 constexpr int many_calls = vendor::backend == Backend::cuda ? 128 : few_calls;
 
 /// A list that is longer than this is first copied to the mailbox, this many at a time.
@@ -49,21 +47,46 @@ WEFT_DEVICE int team_index() { return static_cast<int>(blockIdx.x); }
 
 /// Out of line, so that jobs of all capacities share the code.
 __device__ __attribute__((noinline)) void run_batch(const Peers& peers, PacketItems items,
-                                                    Scales& scales) {
-  run_packets(WholeTeam{}, team_index(), peers, items, scales);
+                                                    PacketScratch& scratch) {
+  run_packets<AnyReduction>(WholeTeam{}, team_index(), peers, items, scratch);
 }
 
 template <int Capacity>
 __global__ void __launch_bounds__(WholeTeam::lanes)
-    packet_kernel(WEFT_GRID_CONSTANT PacketJob<Capacity> job) {
-  __shared__ Scales scales;
+    batch_kernel(WEFT_GRID_CONSTANT PacketJob<Capacity> job) {
+  __shared__ PacketScratch scratch;
   await_previous_kernel();
-  if (job.early) admit_next_kernel();
-  if constexpr (Capacity == 1) {
-    run_packets(WholeTeam{}, team_index(), job.peers, job.view(), scales);
-  } else {
-    run_batch(job.peers, job.view(), scales);
-  }
+  run_batch(job.peers, job.view(), scratch);
+}
+
+template <class Arithmetic>
+__global__ void __launch_bounds__(WholeTeam::lanes)
+    packet_kernel(WEFT_GRID_CONSTANT PacketJob<1> job) {
+  __shared__ PacketScratch scratch;
+  await_previous_kernel();
+  run_packets<Arithmetic>(WholeTeam{}, team_index(), job.peers, job.view(), scratch);
+}
+
+/// The one list of instantiations for a lone call.
+auto kernel_for(bool copies, Op op, Type type) {
+  if (copies) return packet_kernel<NoReduction>;
+  if (op == Op::sum && type == Type::fp32) return packet_kernel<float>;
+  if (op == Op::sum && type == Type::bf16) return packet_kernel<bf16>;
+  if (op == Op::sum && type == Type::fp16) return packet_kernel<fp16>;
+  return packet_kernel<AnyReduction>;
+}
+
+auto kernel_for(const PacketJob<1>& job) {
+  const PacketCall& lone = job.calls[0];
+  const Op op = lone.call.reduction.op;
+  if (lone.kind == PacketCall::barrier || op == Op::premultiplied_sum)
+    return packet_kernel<AnyReduction>;
+  return kernel_for(lone.kind == PacketCall::copy, op, lone.call.type);
+}
+
+template <int Capacity>
+auto kernel_for(const PacketJob<Capacity>& /*job*/) {
+  return batch_kernel<Capacity>;
 }
 
 __global__ void __launch_bounds__(WholeTeam::lanes) bulk_kernel(WEFT_GRID_CONSTANT BulkJob job) {
@@ -91,12 +114,9 @@ class GpuKernels final : public PlainKernels {
   explicit GpuKernels(bool eager) : eager_(eager) {}
 
   void launch(const Peers& peers, std::span<const PacketCall> calls, Stream stream) const override {
-    launch_in_batches<few_calls, many_calls>(
-        peers, calls, [&]<int Capacity>(PacketJob<Capacity> job) {
-          static const bool early = knob("K_PDL", 1) == 2;
-          job.early = early;
-          launch_kernel(packet_kernel<Capacity>, job, grid(job.teams), stream);
-        });
+    launch_in_batches<few_calls, many_calls>(peers, calls, [&](const auto& job) {
+      launch_kernel(kernel_for(job), job, grid(job.teams), stream);
+    });
   }
 
   void launch(const BulkJob& job, Stream stream) const override {
@@ -115,10 +135,7 @@ class GpuKernels final : public PlainKernels {
   }
 
  private:
-  [[nodiscard]] Grid grid(int teams) const {
-    static const bool on = knob("K_PDL", 1) > 0;
-    return {teams, WholeTeam::lanes, 0, eager_ && on};
-  }
+  [[nodiscard]] Grid grid(int teams) const { return {teams, WholeTeam::lanes, 0, eager_}; }
 
   /// By kernels, whose parameters a graph keeps, and not by a copy from memory that must live on.
   [[nodiscard]] Message* deposit(const Peers& peers, std::span<const Message> messages,
@@ -139,9 +156,11 @@ class GpuKernels final : public PlainKernels {
 }  // namespace
 
 const PlainKernels& load_gpu_plain_kernels(const DeviceInfo& /*gpu*/) {
-  load_kernel(packet_kernel<1>);
-  load_kernel(packet_kernel<few_calls>);
-  load_kernel(packet_kernel<many_calls>);
+  load_kernel(packet_kernel<NoReduction>);
+  for (int type = 0; type < type_count; ++type)
+    load_kernel(kernel_for(false, Op::sum, static_cast<Type>(type)));
+  load_kernel(batch_kernel<few_calls>);
+  load_kernel(batch_kernel<many_calls>);
   load_kernel(bulk_kernel);
   load_kernel(message_kernel);
   static const GpuKernels in_turn(false);

@@ -1,6 +1,7 @@
 #include "collectives/launch.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <vector>
 
@@ -24,23 +25,46 @@ PlainCall signed_call(detail::State& state, const Collective& collective, int gr
   return call;
 }
 
-PacketCall packet_call(const PlainCall& call, const Collective& collective) {
+PacketCall::Kind kind_of(const Collective& collective, int rank) {
+  const Traffic& traffic = collective.plan.traffic;
+  if (collective.is_barrier) return PacketCall::barrier;
+  if (collective.plan.depth == 0) return PacketCall::copy;
+  if (traffic.relayed) return PacketCall::reduce_and_relay;
+  return traffic.reduces && traffic.receives(rank) ? PacketCall::reduce : PacketCall::copy;
+}
+
+PacketCall packet_call(const detail::State& state, const PlainCall& call,
+                       const Collective& collective) {
   const PlainPlan& plan = collective.plan;
+  const Traffic& traffic = plan.traffic;
+  const int rank = state.peers.rank;
+  const auto ranks = [&](int one, bool wanted, bool with_self) {
+    const device::RankSet all =
+        one >= 0 ? device::only(one) : device::first_ranks(state.peers.size);
+    return wanted && plan.depth > 0 ? all & ~(with_self ? 0 : device::only(rank)) : 0;
+  };
+  const bool there_already = !traffic.reduces && call.sent.at(rank) == call.received.at(rank);
+  const Shape block = traffic.largest_block();
   return {.call = call,
-          .packs_per_row = static_cast<int>(std::max<Index>(plan.pieces.per_row, 1)),
-          .depth = plan.pieces.depth,
+          .posts_to = ranks(traffic.destination, traffic.sends(rank), false),
+          .takes_from = ranks(traffic.source, traffic.receives(rank), !there_already),
+          .packs_per_row = block.rows > 1 ? static_cast<int>(ceil_div<Index>(
+                                                block.columns, state.machine.pack_bytes()))
+                                          : 0,
+          .depth_bits = plan.depth > 0 ? std::countr_zero<unsigned>(plan.depth) : 0,
           .items = plan.teams,
           .first_item = 0,
-          .is_barrier = collective.is_barrier};
+          .kind = kind_of(collective, rank)};
 }
 
 BulkJob bulk_job(const device::Peers& peers, const PlainCall& call, const Collective& collective) {
   const PlainPlan& plan = collective.plan;
   const bool direct = plan.protocol == Protocol::direct;
   return {.peers = peers,
+          .traffic = plan.traffic,
           .call = call,
           .published = direct ? collective.buffers : BulkJob::Published{},
-          .pieces = plan.pieces,
+          .tiling = plan.tiling,
           .teams = plan.teams,
           .declares = direct || call.reduction.op == Op::premultiplied_sum,
           .prefers_stores = plan.prefers_stores};
@@ -65,7 +89,7 @@ void launch_collectives(detail::State& state, std::span<const Collective> collec
   thread_local std::vector<PacketCall> small;
   small.clear();
   for (const Collective& collective : collectives) {
-    if (is_small(collective)) small.push_back(packet_call(sign(collective), collective));
+    if (is_small(collective)) small.push_back(packet_call(state, sign(collective), collective));
   }
   launch_collective(state, stream, [&] {
     kernels.launch(state.peers, small, stream);

@@ -16,7 +16,7 @@ struct Move {
 
   Kind kind;
   std::uint32_t part;
-  const std::byte* from;
+  std::byte* from;
   std::byte* to;
   Index bytes;
 };
@@ -74,9 +74,10 @@ class Queue {
     }
     const Letter& letter = own.letters[part % 2];
     if (!absent.arrived(peer_, load_acquire(&letter.flag), Flag::make(part, signature_))) return {};
-    if (!in_packets_) {
-      const std::byte* lent = *reinterpret_cast<const std::byte* const*>(letter.note.data());
-      if (lent != nullptr) return {Move::plain, part, find(peers, letter), data_, left_};
+    const auto& loan = *reinterpret_cast<const Loan*>(letter.note.data());
+    if (!in_packets_ && loan.pointer != nullptr) {
+      std::byte* from = peer_ == peers.rank ? loan.pointer : peers.translate(loan.address, peer_);
+      return {Move::plain, part, from, data_, left_};
     }
     return {in_packets_ ? Move::out_of_packets : Move::plain, part,
             staging(context, peers.mailbox, peer_), data_, staged_bytes(peers)};
@@ -111,7 +112,7 @@ class Queue {
  private:
   /// Of a stripe that is lent; its pointer is null otherwise.
   struct Loan {
-    const std::byte* pointer;
+    std::byte* pointer;
     HeapAddress address;
   };
 
@@ -133,11 +134,6 @@ class Queue {
 
   [[nodiscard]] WEFT_DEVICE bool is_lendable(const Peers& peers) const {
     return !in_packets_ && (heap_.valid() || peer_ == peers.rank);
-  }
-
-  [[nodiscard]] WEFT_DEVICE const std::byte* find(const Peers& peers, const Letter& letter) const {
-    const auto& loan = *reinterpret_cast<const Loan*>(letter.note.data());
-    return peer_ == peers.rank ? loan.pointer : peers.translate(loan.address, peer_);
   }
 
   WEFT_DEVICE void announce(Letter& letter) const {

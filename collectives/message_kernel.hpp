@@ -4,7 +4,7 @@
 #include <array>
 
 #include "collectives/link.hpp"
-#include "weft/device/rows.hpp"
+#include "collectives/pieces.hpp"
 
 namespace weft::device::inline WEFT_PLATFORM {
 
@@ -27,7 +27,7 @@ class MessageExchange {
     share_out(team_, queues(), [&](int i) { shared_.queues[i].open(context_, i); });
     failed = team_.any(failed);
     while (!failed && team_.any(has_work())) failed = !step();
-    if (failed && team_.lane() == 0) hold_stream(peers_);
+    if (failed && team_.lane() == 0) hold_stream(peers_.mailbox, peers_.status);
   }
 
  private:
@@ -67,15 +67,19 @@ class MessageExchange {
       return absent;
     };
     // Both directions show the watchdog the same flag, or it would take each change for progress.
-    const auto awaited = [&](int peer) {
-      const Queue& incoming = shared_.queues[2 * peer + inward];
-      return (incoming.busy() ? incoming : shared_.queues[2 * peer + outward]).awaited();
+    const auto awaited = [&](RankSet missing) {
+      if (missing == 0) return std::uint64_t{0};
+      const int first = 2 * lowest_bit(missing);
+      return shared_.queues[first + (shared_.queues[first + inward].busy() ? inward : outward)]
+          .awaited();
     };
     Vigil vigil(peers_, context_.team);
     do {
-      vigil.keep(look, awaited);
+      const Absences absent = look();
+      vigil.keep(absent, [&] { return awaited(absent.missing); });
     } while (!team_.any(ready || vigil.failed()));
-    return !team_.any(!vigil.end());
+    if (!vigil.failed()) vigil.keep({}, [&] { return awaited(0); });
+    return !team_.any(vigil.failed());
   }
 
   /// Whatever a part is made of, the box of its parity is free while it is sent.
@@ -99,51 +103,54 @@ class MessageExchange {
       const Move& move = shared_.moves[i];
       if (move.kind == Move::none || move.from == move.to) continue;
       if (move.kind == Move::plain) {
-        copy(move);
+        copy(move, i % 2 == outward);
         continue;
       }
       constexpr int run = Crew<Team>::lanes * packet_batch;
-      crew_.deal(ceil_div(static_cast<int>(move.bytes), run * pack_bytes),
-                 [&](int k) { complete = complete && move_packets(i, k * run + crew_.lane()); });
+      crew_.deal(1, ceil_div(static_cast<int>(move.bytes), run * pack_bytes), [&](int, int k) {
+        complete = complete && move_packets(i, k * run + crew_.lane());
+      });
     }
     return complete;
   }
 
-  WEFT_DEVICE void copy(const Move& move) {
-    crew_.deal(ceil_div<Index>(move.bytes, piece_bytes), [&](Index k) {
+  WEFT_DEVICE void copy(const Move& move, bool into_slot) {
+    const Place to{move.to, 0, into_slot ? 1U : 0U};
+    const bool aligned = Rows{move.from, 0}.aligned() && Rows{move.to, 0}.aligned();
+    crew_.deal(1, ceil_div<Index>(move.bytes, piece_bytes), [&](int, Index k) {
       const Index start = k * piece_bytes;
       const Extent extent{1, static_cast<int>(std::min<Index>(piece_bytes, move.bytes - start))};
-      copy_rows(crew_, {const_cast<std::byte*>(move.from) + start, 0}, extent,
-                {move.to + start, 0});
+      copy_piece(crew_, {move.from + start, 0}, extent, {&to, 1, {{0, start}, start}}, aligned);
     });
   }
 
   WEFT_DEVICE bool move_packets(int queue, int first) const {
+    constexpr int step = Crew<Team>::lanes;
     const Move move = shared_.moves[queue];
+    const bool sends = move.kind == Move::into_packets;
+    const PacketBox box(sends ? move.to : move.from, move.part);
+    std::array<Part, packet_batch> parts;
+    int count = 0;
+    WEFT_UNROLL
+    for (int i = 0; i < packet_batch; ++i) {
+      const int byte = (first + i * step) * pack_bytes;
+      parts[i] = {(sends ? move.from : move.to) + byte,
+                  std::clamp(static_cast<int>(move.bytes) - byte, 0, int{pack_bytes})};
+      count += parts[i].bytes > 0 ? 1 : 0;
+    }
     std::array<Pack, packet_batch> packs{};
-    const auto for_each_pack = [&](const auto& visit) {
+    if (sends) {
+      packs = load_parts(parts);
       WEFT_UNROLL
       for (int i = 0; i < packet_batch; ++i) {
-        const int position = first + i * Crew<Team>::lanes;
-        const int byte = position * pack_bytes;
-        if (byte < move.bytes) visit(packs[i], position, byte, static_cast<int>(move.bytes) - byte);
+        if (i < count) box.store(first + i * step, packs[i]);
       }
-    };
-    if (move.kind == Move::into_packets) {
-      const PacketBox box(move.to, move.part);
-      for_each_pack(
-          [&](Pack& pack, int, int byte, int left) { pack = load_part(move.from + byte, left); });
-      for_each_pack([&](const Pack& pack, int position, int, int) { box.store(position, pack); });
       return true;
     }
-    const PacketBox box(const_cast<std::byte*>(move.from), move.part);
     const bool arrived = wait(peers_, context_.team, shared_.queues[queue].awaited(), [&] {
-      bool all = true;
-      for_each_pack([&](Pack& pack, int position, int, int) { all &= box.load(position, pack); });
-      return Absences{all ? 0 : only(queue / 2)};
+      return Absences{box.take(first, step, count, packs) ? 0 : only(queue / 2)};
     });
-    for_each_pack(
-        [&](const Pack& pack, int, int byte, int left) { store_part(move.to + byte, pack, left); });
+    store_parts(parts, packs);
     return arrived;
   }
 

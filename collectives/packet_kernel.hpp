@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <type_traits>
 
 #include "collectives/plain_job.hpp"
 #include "collectives/reducers.hpp"
@@ -10,188 +11,185 @@
 
 namespace weft::device::inline WEFT_PLATFORM {
 
-using Scales = std::array<std::uint64_t, max_ranks>;
+/// What a kernel of packets can reduce: nothing, anything, or else sums of one type. The short
+/// kernels are the quickest.
+struct NoReduction {};
+struct AnyReduction {};
+
+/// Lives in the team's shared memory.
+struct PacketScratch {
+  std::array<Pack, PacketCall::most_terms> terms;  ///< By rank, then position.
+  std::array<std::uint64_t, max_ranks> scales;
+};
 
 /// A team's item of a small collective, in one light round. Peers touch only each other's packet
-/// boxes, so the kind of buffer does not matter.
-template <LaneTeam Team>
+/// boxes, so the kind of buffer does not matter. Each lane moves one pack for one peer.
+template <LaneTeam Team, class Arithmetic>
 class PacketExchange {
  public:
-  WEFT_DEVICE PacketExchange(Team team, Channel<Team>& channel, int rank, const PacketCall& job,
-                             int item)
+  WEFT_DEVICE PacketExchange(Team team, Channel<Team>& channel, const Peers& peers,
+                             const PacketCall& job, int item, PacketScratch& scratch)
       : team_(team),
-        crew_(team),
         channel_(channel),
-        rank_(rank),
+        peers_(peers),
         job_(job),
-        traffic_(job.call.traffic),
-        first_pack_((item - job.first_item) * job.depth) {}
+        scratch_(scratch),
+        first_pack_((item - job.first_item) << job.depth_bits) {}
 
-  /// `scales` is in the team's shared memory.
-  WEFT_DEVICE void run(Scales& scales) {
-    const Reduction& reduction = job_.call.reduction;
-    if (reduction.op == Op::premultiplied_sum) channel_.gather(wide_scale(reduction.scale), scales);
+  WEFT_DEVICE void run() {
+    if constexpr (std::is_same_v<Arithmetic, AnyReduction>) {
+      if (job_.kind == PacketCall::barrier) return channel_.exchange();
+      const Reduction& reduction = job_.call.reduction;
+      if (reduction.op == Op::premultiplied_sum) {
+        channel_.gather([&](int) { return wide_scale(reduction.scale); }, scratch_.scales);
+      }
+    }
     channel_.greet();
-    if (traffic_.sends(rank_)) post();
-    if (traffic_.reduces) team_.sync();  // In place, a result overwrites what other lanes post.
+    post();
     channel_.await_greetings();
-    if (traffic_.reduces && is_addressee(rank_)) reduce(scales);
-    if (traffic_.receives(rank_) && (traffic_.relayed || !traffic_.reduces)) fetch();
+    if constexpr (!std::is_same_v<Arithmetic, NoReduction>) {
+      if (job_.kind != PacketCall::copy) reduce();
+    }
+    if constexpr (!Element<Arithmetic>) {
+      if (job_.kind == PacketCall::copy) copy();
+    }
     channel_.part();
   }
 
  private:
-  static constexpr int batch = std::min(Team::copy_batch, 4);
-  static constexpr int run_length = Crew<Team>::lanes * batch;
+  [[nodiscard]] WEFT_DEVICE int depth() const { return 1 << job_.depth_bits; }
 
-  /// Where one of the item's packs lies in a block. It has no bytes if it is outside.
-  struct Pick {
-    Spot spot;
-    int bytes;
-  };
+  /// Calls `visit(rank, position)` for each position of each of `ranks`, on one lane each.
+  template <class Visit>
+  WEFT_DEVICE void for_each_pack(RankSet ranks, const Visit& visit) const {
+    share_out(team_, peers_.size << job_.depth_bits, [&](int i) {
+      const int rank = i >> job_.depth_bits;
+      if ((ranks & only(rank)) != 0) visit(rank, i & (depth() - 1));
+    });
+  }
 
-  [[nodiscard]] WEFT_DEVICE Pick pick(const Block& block, int position) const {
+  /// The item's pack in a rank's block. It has no bytes if it lies outside.
+  [[nodiscard]] WEFT_DEVICE Part part_of(const Fan& fan, int rank, int position) const {
     const unsigned pack = first_pack_ + position;
-    const unsigned row = traffic_.rows.extent == 1 ? 0 : pack / job_.packs_per_row;
-    const int byte = static_cast<int>(pack - row * job_.packs_per_row) * pack_bytes;
-    const bool inside = position < job_.depth && row < static_cast<unsigned>(block.shape.rows);
-    return {{row, byte}, inside ? static_cast<int>(block.shape.columns) - byte : 0};
-  }
-
-  [[nodiscard]] WEFT_DEVICE Side input(const Block& block) const {
-    return {job_.call.in.at(block.in), job_.call.in.pitch};
-  }
-  [[nodiscard]] WEFT_DEVICE Side output(const Block& block) const {
-    return {job_.call.out.at(block.out), job_.call.out.pitch};
-  }
-
-  [[nodiscard]] WEFT_DEVICE bool is_addressee(int rank) const {
-    return traffic_.relayed || traffic_.receives(rank);
-  }
-
-  /// Deals the crews a run of positions for each rank. A lane's are `first`, and so on a crew
-  /// apart.
-  template <class Visit>
-  WEFT_DEVICE void for_each_run(const Visit& visit) {
-    WEFT_NO_UNROLL
-    for (int first = 0; first < job_.depth; first += run_length) {
-      crew_.deal(int{traffic_.ranks}, [&](int peer) { visit(peer, first + crew_.lane()); });
+    std::byte* const block = fan.at(rank);
+    const int rest = static_cast<int>(fan.extent) - rank * static_cast<int>(fan.each);
+    int byte = static_cast<int>(pack) * pack_bytes;
+    int row = 0;
+    if (job_.packs_per_row != 0) {
+      row = static_cast<int>(pack / job_.packs_per_row);
+      byte -= row * job_.packs_per_row * pack_bytes;
     }
+    const auto rows = static_cast<int>(fan.block.rows);
+    const auto bytes = static_cast<int>(fan.block.columns);
+    const bool inside = row < (fan.cuts_rows ? std::min(rows, rest) : rows);
+    const int left = (fan.cuts_rows ? bytes : std::min(bytes, rest)) - byte;
+    return {block + row * fan.pitch + byte, inside ? std::clamp(left, 0, int{pack_bytes}) : 0};
   }
 
-  template <class Visit>
-  WEFT_DEVICE void for_each_pack(const Block& block, int first, const Visit& visit) const {
-    WEFT_UNROLL
-    for (int i = 0; i < batch; ++i) {
-      const int position = first + i * Crew<Team>::lanes;
-      const Pick at = pick(block, position);
-      if (position >= job_.depth) break;
-      if (at.bytes > 0) visit(i, position, at);
+  WEFT_DEVICE void send(std::byte* mailbox, int position, const Pack& pack) const {
+    if (!channel_.failed()) channel_.box_in(mailbox).store(position, pack);
+  }
+
+  WEFT_DEVICE Pack receive(int peer, int position) {
+    const PacketBox box = channel_.box_from(peer);
+    Pack pack{};
+    channel_.receive([&] { return box.open(box.load(position), pack) ? 0 : only(peer); });
+    return pack;
+  }
+
+  /// The pack that `rank` has for this rank.
+  WEFT_DEVICE Pack take(int rank, int position) {
+    return rank == peers_.rank ? load_part(part_of(job_.call.sent, rank, position))
+                               : receive(rank, position);
+  }
+
+  WEFT_DEVICE void post() const {
+    for_each_pack(job_.posts_to, [&](int peer, int position) {
+      std::byte* const mailbox = peers_.segments[peer];
+      const Part part = part_of(job_.call.sent, peer, position);
+      if (part.bytes > 0) send(mailbox, position, load_part(part));
+    });
+  }
+
+  WEFT_DEVICE void copy() {
+    for_each_pack(job_.takes_from, [&](int rank, int position) {
+      const Part part = part_of(job_.call.received, rank, position);
+      if (part.bytes > 0) store_part(part, take(rank, position));
+    });
+  }
+
+  /// The barrier also keeps a result from overwriting an input that has yet to be posted.
+  WEFT_DEVICE void reduce() {
+    const auto result_part = [&](int position) {
+      return part_of(job_.call.received, peers_.rank, position);
+    };
+    for_each_pack(job_.takes_from, [&](int rank, int position) {
+      if (result_part(position).bytes > 0) term(rank, position) = take(rank, position);
+    });
+    team_.sync();
+    share_out(team_, depth(), [&](int position) {
+      const Part part = result_part(position);
+      if (part.bytes == 0) return;
+      const Pack result = add_up(position);
+      term(0, position) = result;
+      store_part(part, result);
+    });
+    if (job_.kind == PacketCall::reduce) return;
+
+    // Results follow the posted packs in a box. None is sent if any lane has lost a term.
+    channel_.settle();
+    for_each_pack(job_.posts_to, [&](int peer, int position) {
+      if (result_part(position).bytes > 0)
+        send(peers_.segments[peer], depth() + position, term(0, position));
+    });
+    for_each_pack(job_.posts_to, [&](int peer, int position) {
+      const Part part = part_of(job_.call.received, peer, position);
+      if (part.bytes > 0) store_part(part, receive(peer, depth() + position));
+    });
+  }
+
+  [[nodiscard]] WEFT_DEVICE Pack& term(int rank, int position) const {
+    return scratch_.terms[(rank << job_.depth_bits) + position];
+  }
+
+  [[nodiscard]] WEFT_DEVICE Pack add_up(int position) const {
+    constexpr int group = Team::reduce_group;
+    const auto with = [&](const auto& reducer) {
+      return fold<1, group>(reducer, peers_.size, [&](int first, Terms<1, group>& terms) {
+        WEFT_UNROLL
+        for (int s = 0; s < group; ++s) {
+          if (first + s < peers_.size) terms[s][0] = term(first + s, position);
+        }
+      })[0];
+    };
+    if constexpr (Element<Arithmetic>) {
+      return with(Reducer<Arithmetic>{});
+    } else {
+      return with_reducer(job_.call, scratch_.scales.data(), with);
     }
-  }
-
-  WEFT_DEVICE void post() {
-    for_each_run([&](int peer, int first) {
-      if (!is_addressee(peer) || (peer == rank_ && traffic_.reduces)) return;
-      const PacketBox box = channel_.box_to(peer);
-      const Block block = traffic_.block(rank_, peer);
-      std::array<Pack, batch> packs{};
-      for_each_pack(block, first, [&](int i, int, const Pick& at) {
-        packs[i] = load_part(input(block).at(at.spot), at.bytes);
-      });
-      if (channel_.failed()) return;
-      for_each_pack(block, first, [&](int i, int position, const Pick& at) {
-        if (peer != rank_) return box.store(position, packs[i]);
-        if (input(block).data == output(block).data) return;
-        store_part(output(block).at(at.spot), packs[i], at.bytes);
-      });
-    });
-  }
-
-  /// Results that are relayed follow the posted packs in a box.
-  WEFT_DEVICE void reduce(const Scales& scales) {
-    const Block block = traffic_.block(rank_, rank_);
-    share_out(team_, job_.depth, [&](int position) {
-      const Pick at = pick(block, position);
-      if (at.bytes <= 0) return;
-      const Pack own = load_part(input(block).at(at.spot), at.bytes);
-      const Pack result = with_reducer(job_.call, scales.data(), [&](const auto& reducer) {
-        return fold<1, sources_at_once>(reducer, traffic_.ranks, [&](int first, auto& terms) {
-          receive_terms(position, own, first, terms);
-        })[0];
-      });
-      if (channel_.failed()) return;
-      WEFT_NO_UNROLL
-      for (int peer = 0; traffic_.relayed && peer < traffic_.ranks; ++peer) {
-        if (peer == rank_ || !traffic_.receives(peer)) continue;
-        channel_.box_to(peer).store(job_.depth + position, result);
-      }
-      if (traffic_.receives(rank_)) store_part(output(block).at(at.spot), result, at.bytes);
-    });
-  }
-
-  WEFT_DEVICE void receive_terms(int position, const Pack& own, int first,
-                                 Terms<1, sources_at_once>& terms) {
-    channel_.receive([&] {
-      unsigned missing = 0;
-      WEFT_UNROLL
-      for (int s = 0; s < sources_at_once; ++s) {
-        const int peer = first + s;
-        terms[s][0] = own;
-        if (peer >= traffic_.ranks || peer == rank_) continue;
-        missing |= channel_.box_from(peer).load(position, terms[s][0]) ? 0 : 1U << s;
-      }
-      return RankSet{missing} << first;
-    });
-  }
-
-  WEFT_DEVICE void fetch() {
-    const int shift = traffic_.relayed ? job_.depth : 0;
-    for_each_run([&](int peer, int first) {
-      if (peer == rank_ || !traffic_.sends(peer)) return;
-      const PacketBox box = channel_.box_from(peer);
-      const Block block = traffic_.block(peer, traffic_.relayed ? peer : rank_);
-      std::array<Pack, batch> packs{};
-      channel_.receive([&] {
-        bool all = true;
-        for_each_pack(block, first, [&](int i, int position, const Pick&) {
-          all &= box.load(shift + position, packs[i]);
-        });
-        return all ? 0 : only(peer);
-      });
-      if (channel_.failed()) return;
-      for_each_pack(block, first, [&](int i, int, const Pick& at) {
-        store_part(output(block).at(at.spot), packs[i], at.bytes);
-      });
-    });
   }
 
   Team team_;
-  Crew<Team> crew_;
   Channel<Team>& channel_;
-  int rank_;
+  const Peers& peers_;
   const PacketCall& job_;
-  const Traffic& traffic_;
+  PacketScratch& scratch_;
   int first_pack_;
 };
 
-template <LaneTeam Team>
+template <class Arithmetic, LaneTeam Team>
 WEFT_DEVICE void run_packets(Team team, int index, const Peers& peers, const PacketItems& items,
-                             Scales& scales) {
+                             PacketScratch& scratch) {
   Channel<Team> channel(team, index, peers, peers.segments);
   channel.open();
+  const bool alone = items.call_of_item == nullptr;
+  int item = index;
   WEFT_NO_UNROLL
-  for (int item = index; item < items.count; item += items.teams) {
-    const PacketCall& job =
-        items.calls[items.call_of_item != nullptr ? items.call_of_item[item] : 0];
+  do {
+    const PacketCall& job = items.calls[alone ? 0 : items.call_of_item[item]];
     channel.begin_call(job.call.signature);
-    if (job.is_barrier) {
-      channel.exchange();
-    } else {
-      PacketExchange<Team>(team, channel, peers.rank, job, item).run(scales);
-    }
-    if (items.call_of_item == nullptr) break;  // Lets the compiler drop the loop for a lone call.
-  }
+    PacketExchange<Team, Arithmetic>(team, channel, peers, job, item, scratch).run();
+  } while (!alone && (item += items.teams) < items.count);
   channel.close();
 }
 

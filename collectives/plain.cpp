@@ -50,7 +50,7 @@ void run(const Flat& flat, Communicator& comm, Stream stream) {
                          .type = flat.type,
                          .shape = {1, static_cast<Index>(flat.count)},
                          .root = root};
-  submit(state, {description, traffic, side(flat.send), side(flat.recv, bytes), reduction}, stream);
+  submit(state, {description, traffic, {flat.send}, {flat.recv, bytes}, reduction}, stream);
 }
 
 }  // namespace
@@ -98,7 +98,7 @@ void all_to_all(const void* send, void* recv, std::size_t count, Type type, Comm
 void barrier(Communicator& comm, Stream stream) {
   detail::State& state = comm.state();
   const detail::Turn turn(state);
-  submit(state, Collective{{"barrier"}, {}, {}, {}, true}, stream);
+  submit(state, Collective{.description = {"barrier"}, .is_barrier = true}, stream);
 }
 
 }  // namespace weft

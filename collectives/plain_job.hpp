@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -8,38 +9,56 @@
 #include "weft/device/peers.hpp"
 #include "weft/reduction.hpp"
 
-// What the kernels of the plain collectives are told.
+// What the kernels of the plain collectives are told. A warp takes 2 ns for an instruction and 100
+// for a jump to code that is not in its cache, so the host works out all that it can.
 
 namespace weft {
 
-/// A rank's input or output.
-struct Side {
+/// The blocks of a rank's input or output, which lie `step` bytes apart. All are one and the same
+/// unless the buffer is cut; then the last ones may be smaller.
+struct Fan {
   std::byte* data;
   Index pitch;
+  Index step;
+  Shape block;
+  Index extent;  ///< With `each`, of the axis that is cut, or else of the bytes with `each` zero.
+  Index each;
+  bool cuts_rows;
 
-  [[nodiscard]] constexpr std::byte* at(Spot spot) const {
-    return data + spot.row * pitch + spot.byte;
+  [[nodiscard]] constexpr std::byte* at(int place) const { return data + place * step; }
+
+  [[nodiscard]] constexpr Shape shape(int place, bool is_last) const {
+    const Index rest = extent - place * each;
+    const Index along = is_last ? rest : std::min(rest, cuts_rows ? block.rows : block.columns);
+    return cuts_rows ? Shape{along, block.columns} : Shape{block.rows, along};
   }
 };
 
 struct PlainCall {
-  Traffic traffic;
-  Side in;
-  Side out;
+  Fan sent;
+  Fan received;
   std::uint32_t signature;
   Type type;
   Reduction reduction;
 };
 
 /// A collective that fits the packet boxes. Each block is numbered in packs, row by row, and each
-/// of the call's *items* is a run of `depth` of them, which one team moves in one round.
+/// of the call's *items* is a run of 2^`depth_bits` of them, which one team moves in one round.
 struct PacketCall {
+  /// What this rank does with the blocks that it takes.
+  enum Kind : std::uint8_t { copy, reduce, reduce_and_relay, barrier };
+
+  /// The packs of an item, from all ranks, that a team has room to reduce.
+  static constexpr int most_terms = 2048;
+
   PlainCall call;
-  int packs_per_row;
-  int depth;
+  device::RankSet posts_to;
+  device::RankSet takes_from;  ///< May include this rank.
+  int packs_per_row;           ///< Zero if there is only one row.
+  int depth_bits;
   int items;
   int first_item;
-  bool is_barrier;
+  Kind kind;
 };
 
 /// The items of a launch. Team t takes items t, t + teams, and so on.
@@ -60,22 +79,28 @@ struct PacketJob {
   int teams;
   std::array<PacketCall, Capacity> calls;
   std::array<std::uint8_t, most_items> call_of_item;
-  bool early = false;
 
   [[nodiscard]] constexpr PacketItems view() const {
     return {items, teams, calls.data(), Capacity == 1 ? nullptr : call_of_item.data()};
   }
 };
 
-/// Each block is cut into *pieces*, numbered row by row. In each turn, a team takes the next
-/// `depth` of every block, which fit a slot.
-struct Pieces {
+/// Equal parts of a matrix of bytes, numbered row by row.
+template <class Count>
+struct Parts {
   int rows;
   int bytes;
-  int pitch;  ///< In a slot.
-  int depth;
-  Index per_row;
-  Index count;
+  Count per_row;
+  Count count;
+};
+
+/// Each block is cut into tiles that fit a slot, and a team takes one of every block in each turn.
+/// Its crews share a tile out in pieces.
+struct Tiling {
+  Parts<Index> tiles;
+  Parts<int> copied;
+  Parts<int> reduced;
+  int slot_pitch;
 };
 
 struct BulkJob {
@@ -86,9 +111,10 @@ struct BulkJob {
   };
 
   device::Peers peers;
+  Traffic traffic;
   PlainCall call;
   Published published;
-  Pieces pieces;
+  Tiling tiling;
   int teams;
   bool declares;        ///< Whether ranks first tell each other of their buffers and scales.
   bool prefers_stores;  ///< To loads, where either could reach the peers' buffers.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <limits>
 
 #include "src/text.hpp"
@@ -59,13 +60,23 @@ Index packs_of(const Machine& machine, const Traffic& traffic) {
   return block.rows * ceil_div<Index>(block.columns, machine.pack_bytes());
 }
 
+/// On a GPU, a warp's lanes all have the same peer.
+Index depth_of_packets(const Machine& machine, Index packs) {
+  static const Index least = static_cast<Index>(knob("K_LEAST", 32));
+  const Index each = std::max(ceil_div<Index>(packs, machine.teams),
+                              machine.backend == Backend::cpu ? std::min<Index>(packs, 32) : least);
+  return static_cast<Index>(std::bit_ceil<std::uint64_t>(each));
+}
+
 bool is_possible(const Machine& machine, Protocol protocol, const Traffic& traffic) {
   const Index packs = packs_of(machine, traffic);
   if (protocol == Protocol::packets) {
     // A packet is half stamps, and a box holds the packs of both shots.
-    const int room =
-        machine.mailboxes().box_bytes / machine.pack_bytes() / (traffic.relayed ? 4 : 2);
-    return packs <= Index{room} * machine.teams && (traffic.reduces || !traffic.relayed);
+    const Index depth = depth_of_packets(machine, packs);
+    const Index box_bytes = depth * machine.pack_bytes() * (traffic.relayed ? 4 : 2);
+    return box_bytes <= machine.mailboxes().box_bytes &&
+           (!traffic.reduces || depth * traffic.ranks <= PacketCall::most_terms) &&
+           (!traffic.relayed || (traffic.reduces && traffic.destination < 0));
   }
   // In one shot, an all-reduce in place would overwrite what peers are still reading.
   const bool all_read_all =
@@ -73,48 +84,41 @@ bool is_possible(const Machine& machine, Protocol protocol, const Traffic& traff
   return packs > 0 && !(protocol == Protocol::direct && all_read_all);
 }
 
-/// A team takes at least enough packs to be worth its letters.
-Pieces cut_into_packs(const Machine& machine, const Traffic& traffic) {
-  static const Index gpu_least = static_cast<Index>(knob("K_LEAST", 64));
-  const Index least = machine.backend == Backend::cpu ? 32 : gpu_least;
-  const Index room = machine.mailboxes().box_bytes / machine.pack_bytes() / 4;
-  const Index packs = packs_of(machine, traffic);
-  const Index each =
-      std::max(std::min(least, room), round_up<Index>(ceil_div<Index>(packs, machine.teams), 32));
-  return {.rows = 1,
-          .bytes = machine.pack_bytes(),
-          .pitch = machine.pack_bytes(),
-          .depth = static_cast<int>(std::clamp<Index>(packs, 1, each)),
-          .per_row = ceil_div<Index>(traffic.largest_block().columns, machine.pack_bytes()),
-          .count = packs};
+/// The fewest equal parts of `whole` that have at most `most` bytes, a multiple of 512.
+template <class Count>
+Parts<Count> cut_up(Shape whole, Index most, Index pack_bytes) {
+  const Index even = ceil_div(whole.columns, ceil_div(whole.columns, most));
+  const Index bytes = std::min(round_up<Index>(even, 512), whole.columns);
+  const Index per_row = ceil_div(whole.columns, bytes);
+  const Index bands = ceil_div(whole.rows, per_row > 1 ? 1 : most / round_up(bytes, pack_bytes));
+  const Index rows = ceil_div(whole.rows, bands);
+  return {static_cast<int>(rows), static_cast<int>(bytes), static_cast<Count>(per_row),
+          static_cast<Count>(per_row * ceil_div(whole.rows, rows))};
 }
 
-/// On a GPU, pieces are small enough for every warp to get one. A turn's fit in the cache.
-Pieces cut_into_pieces(const Machine& machine, const Traffic& traffic) {
-  constexpr Index warps = 16;
-  static const Index turn_budget = static_cast<Index>(knob("K_TURN", 128)) << 10;
+/// A turn's slots stay in the cache, and a GPU's piece is what a warp has in flight.
+Tiling plan_tiling(const Machine& machine, const Traffic& traffic) {
+  static const Index turn_bytes = static_cast<Index>(knob("K_TURN", 64)) << 10;
   static const Index cpu_piece = static_cast<Index>(knob("K_PIECE", 16)) << 10;
   const Shape block = traffic.largest_block();
   const bool on_cpu = machine.backend == Backend::cpu;
-  const Index per_warp =
-      ceil_div(block.elements() * (traffic.reduces ? 1 : 2), machine.teams * warps);
-  const Index size = on_cpu ? cpu_piece : std::min<Index>(round_up<Index>(per_warp, 512), 4096);
-  const Index bytes = std::min(size, block.columns);
-  const Index pitch = round_up<Index>(bytes, machine.pack_bytes());
-  const Index rows = std::min(size / pitch, block.rows);
-  const Index per_row = ceil_div(block.columns, bytes);
-  const Index count = per_row * ceil_div(block.rows, rows);
-
-  const Index slots = traffic.is_cut_by(Cut::receiver) ? traffic.ranks : 1;
+  const Index slots =
+      traffic.is_cut_by(Cut::receiver) ? std::max(1, traffic.ranks - (traffic.relayed ? 0 : 1)) : 1;
   const Index room =
-      std::min<Index>(machine.mailboxes().slot_bytes, std::max(turn_budget / slots, size));
-  const Index turns = ceil_div(count, machine.teams * (room / (rows * pitch)));
-  return {.rows = static_cast<int>(rows),
-          .bytes = static_cast<int>(bytes),
-          .pitch = static_cast<int>(pitch),
-          .depth = static_cast<int>(ceil_div(count, machine.teams * turns)),
-          .per_row = per_row,
-          .count = count};
+      std::clamp<Index>(turn_bytes / slots / 4096 * 4096, 4096, machine.mailboxes().slot_bytes);
+  const Index turns = ceil_div(block.elements(), machine.teams * room);
+  const Index each = round_up<Index>(ceil_div(block.elements(), machine.teams * turns), 512);
+  const auto tiles = cut_up<Index>(block, std::max<Index>(each, 2048), machine.pack_bytes());
+  const auto pieces = [&](Index on_gpu) {
+    return cut_up<int>({tiles.rows, tiles.bytes}, on_cpu ? cpu_piece : on_gpu,
+                       machine.pack_bytes());
+  };
+  // A tile for several places is cut finer, so that more warps get some.
+  const Index copied = traffic.is_cut_by(Cut::receiver)
+                           ? 4096
+                           : std::clamp<Index>(round_up<Index>(each / 8, 512), 512, 4096);
+  return {tiles, pieces(copied), pieces(traffic.ranks <= 2 ? 2048 : 1024),
+          round_up(tiles.bytes, machine.pack_bytes())};
 }
 
 /// Loads need no fence after them, and share a root's work out. Stores read a block only once.
@@ -149,19 +153,48 @@ PlainPlan plan_plain(const Machine& machine, const Traffic& traffic) {
   consider(traffic);
   if (can_be_relayed(traffic)) consider(relayed(traffic));
 
-  plan.pieces = plan.protocol == Protocol::packets ? cut_into_packs(machine, plan.traffic)
-                                                   : cut_into_pieces(machine, plan.traffic);
-  const auto turns = ceil_div<Index>(plan.pieces.count, plan.pieces.depth);
+  Index turns = 0;
+  if (plan.protocol != Protocol::packets) {
+    plan.tiling = plan_tiling(machine, plan.traffic);
+    plan.prefers_stores = prefers_stores(machine, plan.traffic);
+    turns = plan.tiling.tiles.count;
+  } else if (const Index packs = packs_of(machine, plan.traffic); packs > 0) {
+    plan.depth = static_cast<int>(depth_of_packets(machine, packs));
+    turns = ceil_div<Index>(packs, plan.depth);
+  }
   plan.teams = static_cast<int>(std::clamp<Index>(turns, 1, machine.teams));
-  plan.prefers_stores = prefers_stores(machine, plan.traffic);
   return plan;
 }
 
 std::string to_string(const PlainPlan& plan) {
   constexpr std::array names{"packets", "staged", "direct"};
+  const Parts<Index>& tiles = plan.tiling.tiles;
   return concat(names.at(static_cast<int>(plan.protocol)), plan.traffic.relayed ? ", two" : ", one",
-                "-shot, ", plan.teams, " teams, ", plan.pieces.depth, " pieces of ",
-                Shape{plan.pieces.rows, plan.pieces.bytes}, " bytes a turn");
+                "-shot, ", plan.teams, " teams, ",
+                plan.protocol == Protocol::packets
+                    ? concat(plan.depth, " packs each")
+                    : concat("tiles of ", Shape{tiles.rows, tiles.bytes}, " bytes"));
+}
+
+Fan fan_of(const Traffic& traffic, Cut::By role, int rank, const ConstMatrix& buffer) {
+  const Cut::By peer = role == Cut::sender || traffic.relayed ? Cut::receiver : Cut::sender;
+  const Shape whole = traffic.buffer(role, rank);
+  Fan fan{static_cast<std::byte*>(const_cast<void*>(buffer.data)),
+          buffer.row_stride,
+          0,
+          whole,
+          whole.columns,
+          0,
+          false};
+  if (traffic.rows.by == peer) {
+    fan.block.rows = fan.each = traffic.rows.each;
+    fan.step = fan.each * fan.pitch;
+    fan.extent = whole.rows;
+    fan.cuts_rows = true;
+  } else if (traffic.bytes.by == peer) {
+    fan.block.columns = fan.step = fan.each = traffic.bytes.each;
+  }
+  return fan;
 }
 
 Striping plan_stripes(const Machine& machine) {

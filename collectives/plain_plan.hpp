@@ -5,6 +5,7 @@
 #include "collectives/message_job.hpp"
 #include "collectives/plain_job.hpp"
 #include "src/machine.hpp"
+#include "weft/matrix.hpp"
 
 // How plain collectives and messages run. These are pure functions of values that all ranks share.
 
@@ -20,13 +21,17 @@ struct PlainPlan {
   Protocol protocol = Protocol::packets;
   Traffic traffic;  ///< Cut for the relays, if there are to be any.
   int teams = 1;
-  Pieces pieces{};  ///< Of packets: packs.
+  int depth = 0;  ///< Of packets: a team's packs of each block, a power of two.
+  Tiling tiling{};
   bool prefers_stores = false;
 };
 
 /// The quickest plan by the machine's link figures.
 PlainPlan plan_plain(const Machine& machine, const Traffic& traffic);
 std::string to_string(const PlainPlan& plan);
+
+/// The blocks in a rank's input (`Cut::sender`) or output (`Cut::receiver`), a matrix of bytes.
+Fan fan_of(const Traffic& traffic, Cut::By role, int rank, const ConstMatrix& buffer);
 
 Striping plan_stripes(const Machine& machine);
 

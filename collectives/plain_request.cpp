@@ -35,10 +35,10 @@ void check_overlap(const Traffic& traffic, int rank, const ConstMatrix& in, cons
   const bool gathers = traffic.is_cut_by(Cut::sender);
   const bool scatters = traffic.is_cut_by(Cut::receiver);
   check.require(!gathers || !scatters, "send and recv overlap");
-  const Block own = traffic.block(rank, rank);
-  const bool same_start =
-      side(in.data, in.row_stride).at(own.in) == side(out.data, out.row_stride).at(own.out);
-  check.require(same_start && (own.shape.rows == 1 || in.row_stride == out.row_stride),
+  const Fan sent = fan_of(traffic, Cut::sender, rank, in);
+  const Fan received = fan_of(traffic, Cut::receiver, rank, out);
+  const bool one_row = std::min(in.rows, out.rows) == 1;
+  check.require(sent.at(rank) == received.at(rank) && (one_row || sent.pitch == received.pitch),
                 "send and recv overlap, but in place means that ",
                 gathers    ? "send is this rank's part of recv"
                 : scatters ? "recv is this rank's part of send"
@@ -69,9 +69,8 @@ void submit(detail::State& state, const PlainRequest& request, Stream stream) {
   check_overlap(traffic, rank, in, out, check);
 
   const PlainPlan plan = plan_plain(state.machine, traffic);
-  const PlainCall call{
-      plan.traffic,     side(in.data, in.row_stride), side(out.data, out.row_stride), 0, type,
-      request.reduction};
+  const PlainCall call{fan_of(plan.traffic, Cut::sender, rank, in),
+                       fan_of(plan.traffic, Cut::receiver, rank, out), 0, type, request.reduction};
   submit(state, {request.description, call, buffers, plan}, stream);
 }
 

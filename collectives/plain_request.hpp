@@ -8,6 +8,12 @@
 
 namespace weft {
 
+/// A rank's input or output.
+struct Side {
+  const void* data;
+  Index pitch = 0;
+};
+
 /// A plain collective as its caller describes it.
 struct PlainRequest {
   Call description;
@@ -19,9 +25,5 @@ struct PlainRequest {
 
 /// Checks the reduction and the buffers, plans, and submits. The caller has the Turn.
 void submit(detail::State& state, const PlainRequest& request, Stream stream);
-
-inline Side side(const void* data, Index pitch = 0) {
-  return {static_cast<std::byte*>(const_cast<void*>(data)), pitch};
-}
 
 }  // namespace weft

@@ -18,10 +18,11 @@ WEFT_DEVICE decltype(auto) with_reducer(const PlainCall& call, const std::uint64
 }
 
 /// This rank's scale as a Reducer reads it, if there is one.
-WEFT_DEVICE std::uint64_t wide_scale(const Reduction::Scale& scale) {
+WEFT_OUT_OF_LINE std::uint64_t wide_scale(const Reduction::Scale& scale) {
   std::uint64_t bits = scale.bits;
   if (scale.place == Reduction::Scale::on_device) {
-    const Pack pack = load_part(static_cast<const std::byte*>(scale.pointer), size_of(scale.type));
+    const Pack pack =
+        load_part({static_cast<std::byte*>(const_cast<void*>(scale.pointer)), size_of(scale.type)});
     memcpy(&bits, &pack, sizeof(bits));
   }
   return visit(scale.type, [&](auto tag) {

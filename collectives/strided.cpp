@@ -76,8 +76,11 @@ void run(const Strided& call, Communicator& comm, Stream stream) {
                          .shape = whole,
                          .axis = call.received ? call.received : call.sent};
   submit(state,
-         {description, traffic, side(call.send.data, call.send.row_stride * unit),
-          side(call.recv.data, call.recv.row_stride * unit), reduction},
+         {description,
+          traffic,
+          {call.send.data, call.send.row_stride * unit},
+          {call.recv.data, call.recv.row_stride * unit},
+          reduction},
          stream);
 }
 

@@ -12,9 +12,9 @@ namespace weft {
 
 struct Collective {
   Call description;
-  PlainCall call;
-  BulkJob::Published buffers;
-  PlainPlan plan;
+  PlainCall call{};
+  BulkJob::Published buffers{};
+  PlainPlan plan{};
   bool is_barrier = false;
 };
 

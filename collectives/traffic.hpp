@@ -21,10 +21,10 @@ struct Cut {
 
   static constexpr Cut none(Index extent) { return {extent, extent, nobody}; }
 
-  [[nodiscard]] constexpr Range part(int place, bool is_last) const {
-    if (by == nobody) return {0, extent};
-    const Index first = std::min(each * place, extent);
-    return {first, is_last ? extent - first : std::min(each, extent - first)};
+  [[nodiscard]] constexpr Index part(int place, int ranks) const {
+    if (by == nobody) return extent;
+    const Index rest = std::max<Index>(extent - each * place, 0);
+    return place == ranks - 1 ? rest : std::min(each, rest);
   }
 };
 
@@ -32,12 +32,6 @@ struct Cut {
 struct Spot {
   Index row = 0;
   Index byte = 0;
-};
-
-struct Block {
-  Shape shape;
-  Spot in;   ///< Where it begins in the sender's input,
-  Spot out;  ///< and in the receiver's output.
 };
 
 /// Who sends what to whom. The same on all ranks.
@@ -61,39 +55,26 @@ struct Traffic {
     return rows.by == who || bytes.by == who;
   }
 
-  /// If the traffic is relayed, `receiver` is the rank that passes the block on.
-  [[nodiscard]] constexpr Block block(int sender, int receiver) const {
-    const Range down = part(rows, sender, receiver);
-    const Range across = part(bytes, sender, receiver);
-    const auto start = [&](Cut::By who) {
-      return Spot{rows.by == who ? down.first : 0, bytes.by == who ? across.first : 0};
-    };
-    return {{down.count, across.count},
-            start(Cut::receiver),
-            start(relayed ? Cut::receiver : Cut::sender)};
+  /// Which part of a cut is a rank's. Relays leave a lone destination the last, which may be
+  /// larger.
+  [[nodiscard]] constexpr int place(int rank) const {
+    if (!relayed) return rank;
+    return rank - destination - 1 + (rank > destination ? 0 : ranks);
   }
 
-  /// What a rank's input (`Cut::sender`) or output (`Cut::receiver`) holds, unless relayed.
+  /// What a rank's input (`Cut::sender`) or output (`Cut::receiver`) holds.
   [[nodiscard]] constexpr Shape buffer(Cut::By role, int rank) const {
     const auto along = [&](const Cut& cut) {
-      return cut.by == role ? part(cut, rank, rank).count : cut.extent;
+      return cut.by == role && !relayed ? cut.part(rank, ranks) : cut.extent;
     };
     return {along(rows), along(bytes)};
   }
 
   [[nodiscard]] constexpr Shape largest_block() const {
     const auto along = [&](const Cut& cut) {
-      return std::max(cut.part(0, false).count, cut.part(ranks - 1, true).count);
+      return std::max(cut.part(0, ranks), cut.part(ranks - 1, ranks));
     };
     return {along(rows), along(bytes)};
-  }
-
- private:
-  /// Relays to a single destination leave it the last part, which may be larger.
-  [[nodiscard]] constexpr Range part(const Cut& cut, int sender, int receiver) const {
-    int place = cut.by == Cut::sender ? sender : receiver;
-    if (relayed) place += place > destination ? -destination - 1 : ranks - destination - 1;
-    return cut.part(place, place == ranks - 1);
   }
 };
 

@@ -52,7 +52,7 @@ class Channel {
   WEFT_DEVICE void close() {
     if (team_.lane() != 0) return;
     stored_counters() = counters_;
-    if (failed_) hold_stream(peers_);
+    if (failed_) hold_stream(peers_.mailbox, peers_.status);
   }
 
   [[nodiscard]] WEFT_DEVICE std::uint32_t round() const { return counters_.round; }
@@ -100,19 +100,28 @@ class Channel {
   WEFT_DEVICE void greet() {
     ++counters_.round;
     ++counters_.light_rounds;
-    for_each_rank(greeted(), [&](int peer) {
+    WEFT_NO_UNROLL
+    for (int peer = first_greeted(); peer < peers_.size; peer += Team::lanes) {
       std::byte* const mailbox = mailboxes_[peer];
       if (!failed_) store_signal(&letter(mailbox, peers_.rank).flag, flag());
-    });
+    }
   }
 
-  WEFT_DEVICE void await_greetings() { await_letters(greeted()); }
+  WEFT_DEVICE void await_greetings() {
+    if (first_greeted() >= peers_.size) return;
+    RankSet ranks = 0;
+    WEFT_NO_UNROLL
+    for (int peer = first_greeted(); peer < peers_.size; peer += Team::lanes) ranks |= only(peer);
+    await_letters(ranks & ~only(peers_.rank));
+  }
 
-  [[nodiscard]] WEFT_DEVICE PacketBox box_to(int peer) const {
-    return box(mailboxes_[peer], peers_.rank, counters_.light_rounds);
+  /// This rank's box in a peer's mailbox.
+  [[nodiscard]] WEFT_DEVICE PacketBox box_in(std::byte* mailbox) const {
+    return box(mailbox, peers_.rank, counters_.light_rounds);
   }
   [[nodiscard]] WEFT_DEVICE PacketBox box_from(int peer) const {
-    return box(peers_.mailbox, peer, counters_.light_rounds);
+    return box(peers_.mailbox + Index{peer} * peers_.mailboxes.cell_bytes, 0,
+               counters_.light_rounds);
   }
 
   /// Waits until `look()`, which loads packets, returns no rank as missing.
@@ -125,23 +134,20 @@ class Channel {
   WEFT_DEVICE void part() {
     settle();
     const std::uint32_t next = counters_.light_rounds + 1;
-    if (failed_ || !PacketBox::is_due_for_wiping(next)) return;
-    WEFT_NO_UNROLL
-    for (int peer = 0; peer < peers_.size; ++peer) {
-      box(mailboxes_[peer], peers_.rank, next).wipe(team_, peers_.mailboxes.box_bytes);
-    }
-    team_.sync();
+    if (!failed_ && PacketBox::is_due_for_wiping(next)) wipe_boxes(team_, index_, peers_, next);
   }
 
-  /// A whole light round, which leaves every rank's note in `notes`, in the team's shared memory.
-  template <class Note>
-  WEFT_DEVICE void gather(const Note& mine, std::array<Note, max_ranks>& notes) {
+  /// A whole light round in which each rank, this one too, is sent `note_for(peer)`. The notes
+  /// arrive in `notes`, in the team's shared memory.
+  template <class NoteFor, class Note>
+  WEFT_DEVICE void gather(const NoteFor& note_for, std::array<Note, max_ranks>& notes) {
     constexpr int count = ceil_div<int>(sizeof(Note), pack_bytes);
     std::array<Pack, count> packs{};
-    memcpy(packs.data(), &mine, sizeof(Note));
     greet();
     share_out(team_, peers_.size, [&](int peer) {
-      const PacketBox to = box_to(peer);
+      const PacketBox to = box_in(mailboxes_[peer]);
+      const Note note = note_for(peer);
+      memcpy(packs.data(), &note, sizeof(Note));
       WEFT_UNROLL
       for (int i = 0; i < count; ++i) {
         if (!failed_) to.store(i, packs[i]);
@@ -149,18 +155,23 @@ class Channel {
     });
     await_greetings();
     share_out(team_, peers_.size, [&](int peer) {
-      receive([&] {
-        bool whole = true;
-        WEFT_UNROLL
-        for (int i = 0; i < count; ++i) whole &= box_from(peer).load(i, packs[i]);
-        return whole ? 0 : only(peer);
-      });
+      receive([&] { return box_from(peer).take(0, 1, count, packs) ? 0 : only(peer); });
       if (!failed_) memcpy(static_cast<void*>(&notes[peer]), packs.data(), sizeof(Note));
     });
     part();
   }
 
  private:
+  WEFT_OUT_OF_LINE static void wipe_boxes(Team team, int index, const Peers& peers,
+                                          std::uint32_t use) {
+    const Index offset = peers.mailboxes.box_offset(index, use, peers.rank);
+    WEFT_NO_UNROLL
+    for (int peer = 0; peer < peers.size; ++peer) {
+      PacketBox(peers.segments[peer] + offset, use).wipe(team, peers.mailboxes.box_bytes);
+    }
+    team.sync();
+  }
+
   [[nodiscard]] WEFT_DEVICE Counters& stored_counters() const {
     return *reinterpret_cast<Counters*>(peers_.mailbox + Mailboxes::counters_offset(index_));
   }
@@ -177,14 +188,7 @@ class Channel {
   }
 
   /// Greetings fall to the last lanes, which a small message leaves with nothing else to do.
-  [[nodiscard]] WEFT_DEVICE RankSet greeted() const {
-    RankSet ranks = 0;
-    WEFT_NO_UNROLL
-    for (int peer = Team::lanes - 1 - team_.lane(); peer < peers_.size; peer += Team::lanes) {
-      ranks |= only(peer);
-    }
-    return ranks & ~only(peers_.rank);
-  }
+  [[nodiscard]] WEFT_DEVICE int first_greeted() const { return Team::lanes - 1 - team_.lane(); }
 
   WEFT_DEVICE void await_letters(RankSet senders) {
     if (failed_ || senders == 0) return;

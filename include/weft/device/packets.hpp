@@ -18,7 +18,12 @@ namespace weft::device::inline WEFT_PLATFORM {
 /// must not lie in a box until that number comes round again, so the sender wipes each box when
 /// `is_due_for_wiping`.
 class PacketBox {
+  static constexpr int pair_bytes = 16;
+  static constexpr int pairs = 2 * pack_bytes / pair_bytes;
+
  public:
+  using Packet = std::array<std::array<std::uint64_t, 2>, pairs>;
+
   WEFT_DEVICE PacketBox(std::byte* box, std::uint32_t use) : box_(box), stamp_(use | 1U << 31) {}
 
   static constexpr bool is_due_for_wiping(std::uint32_t use) { return use % (1U << 20) < 2; }
@@ -39,30 +44,47 @@ class PacketBox {
     }
   }
 
+  /// Loading is apart from opening, so that several loads can be in flight.
+  [[nodiscard]] WEFT_DEVICE Packet load(int position) const {
+    Packet packet;
+    WEFT_UNROLL
+    for (int i = 0; i < pairs; ++i) packet[i] = load_relaxed_pair(pair(position, i));
+    return packet;
+  }
+
   /// Says whether the pack has arrived.
-  WEFT_DEVICE bool load(int position, Pack& pack) const {
+  WEFT_DEVICE bool open(const Packet& packet, Pack& pack) const {
     std::uint32_t difference = 0;
     WEFT_UNROLL
-    for (int i = 0; i < pairs; ++i) {
-      const std::array<std::uint64_t, 2> words = load_relaxed_pair(pair(position, i));
-      WEFT_UNROLL
-      for (int j = 0; j < 2; ++j) {
-        pack.words[2 * i + j] = static_cast<std::uint32_t>(words[j]);
-        difference |= static_cast<std::uint32_t>(words[j] >> 32) ^ stamp_;
-      }
+    for (int i = 0; i < 2 * pairs; ++i) {
+      const std::uint64_t word = packet[i / 2][i % 2];
+      pack.words[i] = static_cast<std::uint32_t>(word);
+      difference |= static_cast<std::uint32_t>(word >> 32) ^ stamp_;
     }
     return difference == 0;
   }
 
+  /// Loads and opens the first `count` of `packs`, which lie `step` positions apart.
+  template <std::size_t Size>
+  WEFT_DEVICE bool take(int first, int step, int count, std::array<Pack, Size>& packs) const {
+    std::array<Packet, Size> packets{};
+    WEFT_UNROLL
+    for (int i = 0; i < int{Size}; ++i) {
+      if (i < count) packets[i] = load(first + i * step);
+    }
+    bool all = true;
+    WEFT_UNROLL
+    for (int i = 0; i < int{Size}; ++i) all &= open(packets[i], packs[i]) || i >= count;
+    return all;
+  }
+
  private:
-  static constexpr int pair_bytes = 16;
-  static constexpr int pairs = 2 * pack_bytes / pair_bytes;
   /// This many packs are interleaved, so that neighbouring lanes store neighbouring pairs.
   static constexpr unsigned run = WholeTeam::lanes == 1 ? 1 : 32;
 
   [[nodiscard]] WEFT_DEVICE std::byte* pair(unsigned position, unsigned i) const {
-    const unsigned index = (position / run * pairs + i) * run + position % run;
-    return box_ + Index{index} * pair_bytes;
+    const unsigned first = position / run * pairs * run + position % run;
+    return box_ + Index{first * pair_bytes} + Index{i * run * pair_bytes};
   }
 
   std::byte* box_;

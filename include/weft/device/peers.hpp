@@ -13,6 +13,12 @@ namespace weft::device {
 
 inline constexpr int max_ranks = 64;
 
+/// A set of ranks, one bit each.
+using RankSet = std::uint64_t;
+
+constexpr RankSet only(int rank) { return RankSet{1} << rank; }
+constexpr RankSet first_ranks(int count) { return ~RankSet{0} >> (max_ranks - count); }
+
 /// A place in the symmetric heap, which means the same to every rank.
 struct HeapAddress {
   Index segment = -1;
@@ -68,6 +74,9 @@ struct Mailboxes {
   int box_bytes;
   int link_slot_bytes;
   int link_box_bytes;
+  // These two follow from the others, and spare kernels the arithmetic.
+  int cell_bytes = slot_bytes + box_bytes + link_slot_bytes + link_box_bytes;
+  int cells_offset = round_up(static_cast<int>(link_offset(teams, 0)), 1024);
 
   static constexpr Index list_offset() { return line_bytes; }
   static constexpr Index counters_offset(int team) {
@@ -80,8 +89,7 @@ struct Mailboxes {
     return letter_offset(teams, 0, 0) + (team * ranks + peer) * Index{sizeof(LinkEnd)};
   }
   [[nodiscard]] constexpr Index slot_offset(int team, std::uint32_t round, int sender) const {
-    const int cell_bytes = slot_bytes + box_bytes + link_slot_bytes + link_box_bytes;
-    return link_offset(teams, 0) + cell(team, round, sender) * Index{cell_bytes};
+    return cells_offset + cell(team, round, sender) * Index{cell_bytes};
   }
   [[nodiscard]] constexpr Index box_offset(int team, std::uint32_t use, int sender) const {
     return slot_offset(team, use, sender) + slot_bytes;
@@ -92,6 +100,8 @@ struct Mailboxes {
   [[nodiscard]] constexpr Index link_box_offset(int team, std::uint32_t part, int sender) const {
     return link_slot_offset(team, part, sender) + link_slot_bytes;
   }
+  /// From an even round's cell to an odd round's.
+  [[nodiscard]] constexpr int set_bytes() const { return ranks * cell_bytes; }
   [[nodiscard]] constexpr Index bytes() const { return slot_offset(teams, 0, 0); }
 
  private:

@@ -4,6 +4,7 @@
 // inline namespace, WEFT_PLATFORM, so that one program can hold several. They all provide:
 //
 //   Pack, load_pack, store_pack, ...   the widest load and store of a lane
+//   load_parts, store_parts            the same for packs that are not whole, or not aligned
 //   load_acquire, store_release, ...   atomics at system scope
 //   store_signal                       see below
 //   relax, spins_per_check             what a waiting lane does, and how often it looks up
@@ -17,6 +18,16 @@
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
+
+namespace weft::device {
+
+/// The first bytes of a pack, from none to all, at any address.
+struct Part {
+  std::byte* data;
+  int bytes;
+};
+
+}  // namespace weft::device
 
 #ifdef __HIP__
 #include "weft/device/platform/hip.hpp"
@@ -62,6 +73,9 @@ concept CopyEngineTeam = LaneTeam<T> && requires(const T team, std::byte* addres
 
 inline namespace WEFT_PLATFORM {
 
+WEFT_DEVICE Pack load_part(Part part) { return load_parts<1>({part})[0]; }
+WEFT_DEVICE void store_part(Part part, const Pack& pack) { store_parts<1>({part}, {pack}); }
+
 /// Calls `action(i)` for each i below `count`, on one lane each.
 template <Lanes Team, class Action>
 WEFT_DEVICE void share_out(Team team, int count, const Action& action) {
@@ -82,14 +96,23 @@ class Crew {
 
   [[nodiscard]] WEFT_DEVICE int lane() const { return team_.lane() % lanes; }
 
-  /// Calls `action(i)` for each i below `count`, on one crew each. The next deal goes on with the
-  /// next crew.
+  /// Calls `action(list, i)` for each of `count` tasks in each of `lists`, on one crew each. The
+  /// next deal goes on with the next crew.
   template <class Count, class Action>
-  WEFT_DEVICE void deal(Count count, const Action& action) {
+  WEFT_DEVICE void deal(int lists, Count count, const Action& action) {
     Count i = next_;
+    int list = 0;
     WEFT_NO_UNROLL
-    for (; i < count; i += Team::lanes / lanes) action(i);
-    next_ = static_cast<int>(i - count);
+    while (list < lists) {
+      if (i < count) {
+        action(list, i);
+        i += Team::lanes / lanes;
+      } else {
+        i -= count;
+        ++list;
+      }
+    }
+    next_ = static_cast<int>(i);
   }
 
  private:

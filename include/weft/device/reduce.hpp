@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 #include "weft/device/platform.hpp"
@@ -86,37 +87,56 @@ struct Reducer {
   Op op = Op::sum;
   const std::uint64_t* scales = nullptr;  ///< Of a premultiplied sum: a Wide for each source.
 
-  [[nodiscard]] WEFT_DEVICE Totals term(const Pack& pack, int source) const {
-    Totals all = Totals::unpack(pack);
-    if (op != Op::premultiplied_sum) return all;
-    Wide scale;
-    memcpy(&scale, &scales[source], sizeof(Wide));
+  /// What leaves the first term as it is, a negative zero too.
+  [[nodiscard]] WEFT_DEVICE Totals identity() const {
+    using Limits = std::numeric_limits<Wide>;
+    constexpr Wide most = Limits::has_infinity ? Limits::infinity() : Limits::max();
+    constexpr Wide least = Limits::has_infinity ? static_cast<Wide>(0 - most) : Limits::lowest();
+    Wide neutral = op == Op::product ? 1 : static_cast<Wide>(-0.0F);
+    if (op == Op::min) neutral = most;
+    if (op == Op::max) neutral = least;
+    Totals totals;
     WEFT_UNROLL
-    for (Wide& value : all.values) value = combine<Op::product>(value, scale);
-    return all;
+    for (Wide& value : totals.values) value = neutral;
+    return totals;
   }
 
-  WEFT_DEVICE void add(Totals& totals, const Totals& next) const {
-    if (op == Op::sum || op >= Op::average) return add_by<Op::sum>(totals, next);
-    if (op == Op::max) return add_by<Op::max>(totals, next);
-    if (op == Op::min) return add_by<Op::min>(totals, next);
-    add_by<Op::product>(totals, next);
+  /// Calls `use(add)`, where `add(totals, pack, source)` takes in one term.
+  template <class Use>
+  WEFT_DEVICE void with_step(const Use& use) const {
+    if (__builtin_expect(op == Op::sum || op == Op::average, 1)) return use(step<Op::sum>());
+    if (op == Op::max) return use(step<Op::max>());
+    if (op == Op::min) return use(step<Op::min>());
+    if (op == Op::product) return use(step<Op::product>());
+    use(step<Op::premultiplied_sum>());
   }
 
   [[nodiscard]] WEFT_DEVICE Pack finish(Totals totals, int sources) const {
-    if (op != Op::average) return totals.pack();
-    WEFT_UNROLL
-    for (Wide& value : totals.values) value = static_cast<Wide>(value / static_cast<Wide>(sources));
+    if (__builtin_expect(op == Op::average, 0)) {
+      WEFT_UNROLL
+      for (Wide& value : totals.values) value = divide(value, sources);
+    }
     return totals.pack();
   }
 
  private:
+  WEFT_OUT_OF_LINE static Wide divide(Wide sum, int count) {
+    return static_cast<Wide>(sum / static_cast<Wide>(count));
+  }
+
   template <Op Operation>
-  WEFT_DEVICE static void add_by(Totals& totals, const Totals& next) {
-    WEFT_UNROLL
-    for (std::size_t i = 0; i < totals.values.size(); ++i) {
-      totals.values[i] = combine<Operation>(totals.values[i], next.values[i]);
-    }
+  [[nodiscard]] WEFT_DEVICE auto step() const {
+    return [this](Totals& totals, const Pack& pack, int source) {
+      constexpr bool scaled = Operation == Op::premultiplied_sum;
+      const Totals next = Totals::unpack(pack);
+      Wide scale{};
+      if (scaled) memcpy(&scale, scales + source, sizeof(Wide));
+      WEFT_UNROLL
+      for (std::size_t i = 0; i < totals.values.size(); ++i) {
+        const Wide term = scaled ? combine<Op::product>(next.values[i], scale) : next.values[i];
+        totals.values[i] = combine<scaled ? Op::sum : Operation>(totals.values[i], term);
+      }
+    };
   }
 };
 
@@ -128,25 +148,23 @@ using Terms = std::array<std::array<Pack, Size>, Group>;
 /// sources from `first` on, as far as there are any.
 template <int Size, int Group, class T, class Load>
 WEFT_DEVICE std::array<Pack, Size> fold(const Reducer<T>& reducer, int sources, const Load& load) {
-  std::array<Values<T>, Size> totals{};
+  std::array<Values<T>, Size> totals;
+  WEFT_UNROLL
+  for (Values<T>& total : totals) total = reducer.identity();
+  int first = 0;
   WEFT_NO_UNROLL
-  for (int first = 0; first < sources; first += Group) {
+  do {
     Terms<Size, Group> terms{};
     load(first, terms);
-    WEFT_UNROLL
-    for (int s = 0; s < Group; ++s) {
-      if (s > 0 && first + s >= sources) break;
+    reducer.with_step([&](const auto& add) {
       WEFT_UNROLL
-      for (int i = 0; i < Size; ++i) {
-        const Values<T> next = reducer.term(terms[s][i], first + s);
-        if (s == 0 && first == 0) {
-          totals[i] = next;
-        } else {
-          reducer.add(totals[i], next);
-        }
+      for (int s = 0; s < Group; ++s) {
+        if (s > 0 && first + s >= sources) break;
+        WEFT_UNROLL
+        for (int i = 0; i < Size; ++i) add(totals[i], terms[s][i], first + s);
       }
-    }
-  }
+    });
+  } while ((first += Group) < sources);
   std::array<Pack, Size> results;
   WEFT_UNROLL
   for (int i = 0; i < Size; ++i) results[i] = reducer.finish(totals[i], sources);
@@ -158,8 +176,7 @@ WEFT_DEVICE std::array<Pack, Size> fold(const Reducer<T>& reducer, int sources, 
 template <Lanes Team, class T, RowsList From, RowsList To>
 WEFT_DEVICE void reduce_rows(Team team, const Reducer<T>& reducer, const From& from, Extent extent,
                              const To& to) {
-  // Bytes take four times the room once they are widened.
-  constexpr int size = ceil_div<int>(Team::reduce_batch, sizeof(T) == 1 ? 2 : 1);
+  constexpr int size = Team::reduce_batch;
   constexpr int group = Team::reduce_group;
   const int sources = static_cast<int>(from.size());
   for_each_batch<size>(team, extent, [&](const Batch& batch) {
@@ -173,26 +190,29 @@ WEFT_DEVICE void reduce_rows(Team team, const Reducer<T>& reducer, const From& f
   });
 }
 
-/// The same for rows of any alignment and length. A lane takes one pack at a time from many
-/// sources, which also suits a small tile. `with_reducer(f)` returns `f(reducer)`.
+/// The same for rows of any alignment and length. `with_reducer(f)` returns `f(reducer)`.
 template <Lanes Team, class WithReducer, RowsList From, RowsList To>
 WEFT_DEVICE void reduce_ragged_rows(Team team, const WithReducer& with_reducer, const From& from,
                                     Extent extent, const To& to) {
+  constexpr int group = Team::reduce_group;
   const int sources = static_cast<int>(from.size());
   for_each_batch<1>(team, extent, [&](const Batch& batch) {
-    const int bytes = extent.bytes - static_cast<int>(batch.byte);
-    const auto load = [&](int first, Terms<1, sources_at_once>& terms) {
+    const int bytes = std::min(extent.bytes - static_cast<int>(batch.byte), int{pack_bytes});
+    const auto load = [&](int first, Terms<1, group>& terms) {
+      std::array<Part, group> parts{};
       WEFT_UNROLL
-      for (int s = 0; s < sources_at_once; ++s) {
-        if (s > 0 && first + s >= sources) break;
-        terms[s][0] = load_part(from[first + s].at(batch.row, batch.byte), bytes);
+      for (int s = 0; s < group; ++s) {
+        if (first + s < sources) parts[s] = {from[first + s].at(batch.row, batch.byte), bytes};
       }
+      const std::array<Pack, group> packs = load_parts(parts);
+      WEFT_UNROLL
+      for (int s = 0; s < group; ++s) terms[s][0] = packs[s];
     };
     const Pack result = with_reducer(
-        [&](const auto& reducer) { return fold<1, sources_at_once>(reducer, sources, load)[0]; });
+        [&](const auto& reducer) { return fold<1, group>(reducer, sources, load)[0]; });
     WEFT_NO_UNROLL
     for (std::size_t i = 0; i < to.size(); ++i) {
-      store_part(to[i].at(batch.row, batch.byte), result, bytes);
+      store_part({to[i].at(batch.row, batch.byte), bytes}, result);
     }
   });
 }

@@ -28,6 +28,7 @@ struct alignas(16) Rows {
   [[nodiscard]] WEFT_DEVICE Rows from(Index row, Index byte) const {
     return {at(row, byte), pitch};
   }
+  [[nodiscard]] WEFT_DEVICE bool starts_aligned() const { return Rows{data, 0}.aligned(); }
   [[nodiscard]] WEFT_DEVICE bool aligned() const {
     return (reinterpret_cast<std::uintptr_t>(data) | pitch) % pack_alignment == 0;
   }

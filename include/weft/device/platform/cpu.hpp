@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <chrono>
 #include <cstddef>
@@ -9,6 +11,7 @@
 
 #define WEFT_PLATFORM cpu
 #define WEFT_DEVICE inline
+#define WEFT_OUT_OF_LINE inline  // Inlined all the same, to be compiled for each vector width.
 #define WEFT_UNROLL
 #define WEFT_NO_UNROLL
 
@@ -21,7 +24,6 @@ namespace weft::device::inline cpu {
 inline constexpr bool has_streams = false;
 
 inline constexpr int crew_lanes = 32;  // Of the teams that tests emulate.
-inline constexpr int sources_at_once = 1;
 
 inline constexpr int pack_bytes = 64;
 struct Pack {
@@ -40,27 +42,42 @@ inline void store_pack(std::byte* address, const Pack& pack) {
   std::memcpy(address, &pack, pack_bytes);
 }
 
-inline Pack load_part(const std::byte* address, int bytes) {
-  if (bytes >= pack_bytes) return load_pack(address);
-  Pack pack{};
-  std::memcpy(&pack, address, bytes);
-  return pack;
+inline Pack load_streaming(const std::byte* address) { return load_pack(address); }
+inline void store_streaming(std::byte* address, const Pack& pack) { store_pack(address, pack); }
+
+template <std::size_t Count>
+std::array<Pack, Count> load_parts(const std::array<Part, Count>& parts) {
+  std::array<Pack, Count> packs;
+  for (std::size_t i = 0; i < Count; ++i) {
+    if (parts[i].bytes == pack_bytes) {
+      packs[i] = load_pack(parts[i].data);
+    } else {
+      Pack some{};
+      std::copy_n(parts[i].data, parts[i].bytes, reinterpret_cast<std::byte*>(&some));
+      packs[i] = some;
+    }
+  }
+  return packs;
 }
 
-inline void store_part(std::byte* address, const Pack& pack, int bytes) {
-  if (bytes >= pack_bytes) return store_pack(address, pack);
-  const Pack copy = pack;  // Keeps the common case out of memory.
-  std::memcpy(address, &copy, bytes);
+template <std::size_t Count>
+void store_parts(const std::array<Part, Count>& parts, const std::array<Pack, Count>& packs) {
+  for (std::size_t i = 0; i < Count; ++i) {
+    if (parts[i].bytes == pack_bytes) {
+      store_pack(parts[i].data, packs[i]);
+    } else {
+      const Pack copy = packs[i];  // Keeps the common case in registers.
+      std::copy_n(reinterpret_cast<const std::byte*>(&copy), parts[i].bytes, parts[i].data);
+    }
+  }
 }
-
-inline void admit_next_kernel() {}
 
 inline int lowest_bit(std::uint64_t bits) { return std::countr_zero(bits); }
 
-inline constexpr std::uint64_t spins_per_check = 512;
+inline constexpr std::uint32_t spins_per_check = 512;
 
 /// Yields almost at once, because the awaited rank may need this very core.
-inline void relax(std::uint64_t spins) {
+inline void relax(std::uint32_t spins) {
   if (spins > 8 * spins_per_check) {
     std::this_thread::sleep_for(std::chrono::microseconds(20));
   } else if (spins > 32) {
@@ -74,7 +91,7 @@ inline void relax(std::uint64_t spins) {
 
 struct WholeTeam {
   static constexpr int lanes = 1;
-  static constexpr int copy_batch = 1;
+  static constexpr int copy_batch = 4;
   static constexpr int reduce_batch = 1;
   static constexpr int reduce_group = 1;
 

@@ -27,6 +27,17 @@ WEFT_DEVICE void store_pack(std::byte* address, const Pack& pack) {
   __stwb(reinterpret_cast<uint4*>(address), make_uint4(words[0], words[1], words[2], words[3]));
 }
 
+/// What these two touch is the first to leave the cache.
+WEFT_DEVICE Pack load_streaming(const std::byte* address) {
+  const uint4 words = __ldcs(reinterpret_cast<const uint4*>(address));
+  return {{words.x, words.y, words.z, words.w}};
+}
+
+WEFT_DEVICE void store_streaming(std::byte* address, const Pack& pack) {
+  const auto& words = pack.words;
+  __stcs(reinterpret_cast<uint4*>(address), make_uint4(words[0], words[1], words[2], words[3]));
+}
+
 template <class T>
 WEFT_DEVICE auto system_atomic(const T* address) {
   return cuda::atomic_ref<T, cuda::thread_scope_system>(*const_cast<T*>(address));
@@ -76,22 +87,15 @@ WEFT_DEVICE void store_relaxed_pair(std::byte* address, std::array<std::uint64_t
                "l"(pair[1]));
 }
 
-/// A kernel may be launched while the one before it is ending, and so begins with this.
+/// A kernel may be launched while the one before it is ending, and so begins with this. None lets
+/// its successor in any sooner, because a peer that it waits for may need those SMs.
 WEFT_DEVICE void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
-/// Lets the next kernel take up SMs. Call it only once the peers' blocks are known to be running,
-/// because they may need those SMs.
-WEFT_DEVICE void admit_next_kernel() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-WEFT_DEVICE void relax(std::uint64_t spins) {
+WEFT_DEVICE void relax(std::uint32_t spins) {
   if (spins > spins_per_check) __nanosleep(200);
 }
 

@@ -7,6 +7,8 @@
 // What CUDA and HIP spell alike.
 
 #define WEFT_DEVICE __device__ __forceinline__
+/// For code that is long and seldom run: a jump over it would miss the instruction cache.
+#define WEFT_OUT_OF_LINE __device__ __attribute__((noinline)) inline
 #define WEFT_UNROLL _Pragma("unroll")
 #define WEFT_NO_UNROLL _Pragma("unroll 1")
 
@@ -15,7 +17,7 @@ namespace weft::device::inline WEFT_PLATFORM {
 inline constexpr bool has_streams = true;
 
 inline constexpr int pack_bytes = 16;
-inline constexpr int sources_at_once = 8;
+
 struct alignas(pack_bytes) Pack {
   std::array<std::uint32_t, 4> words;
 };
@@ -30,14 +32,14 @@ WEFT_DEVICE int lowest_bit(std::uint64_t bits) {
 }
 
 /// A check crosses PCIe, so a wait makes one only every millisecond or so.
-inline constexpr std::uint64_t spins_per_check = 2048;
+inline constexpr std::uint32_t spins_per_check = 2048;
 
 template <int Lanes>
 struct BlockTeam {
   static constexpr int lanes = Lanes;
   static constexpr int copy_batch = 8;
-  static constexpr int reduce_batch = 4;
-  static constexpr int reduce_group = 2;
+  static constexpr int reduce_batch = 2;
+  static constexpr int reduce_group = 4;
 
   WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x); }
   WEFT_DEVICE static void sync() { __syncthreads(); }

@@ -23,59 +23,82 @@ WEFT_DEVICE Pack load_unaligned(const std::byte* address) {
 }
 
 template <class Piece>
-WEFT_DEVICE Pack load_pieces(const std::byte* address, int bytes) {
+WEFT_DEVICE Pack load_pieces(Part part) {
   constexpr int size = sizeof(Piece);
   Pack pack{};
   WEFT_UNROLL
   for (int at = 0; at < pack_bytes; at += size) {
-    const std::uint32_t piece = at < bytes ? *reinterpret_cast<const Piece*>(address + at) : 0;
+    const std::uint32_t piece =
+        at < part.bytes ? *reinterpret_cast<const Piece*>(part.data + at) : 0;
     pack.words[at / 4] |= piece << (at % 4 * 8);
   }
   return pack;
 }
 
 template <class Piece>
-WEFT_DEVICE void store_pieces(std::byte* address, const Pack& pack, int bytes) {
+WEFT_DEVICE void store_pieces(Part part, const Pack& pack) {
   constexpr int size = sizeof(Piece);
   WEFT_UNROLL
   for (int at = 0; at < pack_bytes; at += size) {
     const auto piece = static_cast<Piece>(pack.words[at / 4] >> (at % 4 * 8));
-    if (at < bytes) *reinterpret_cast<Piece*>(address + at) = piece;
+    if (at < part.bytes) *reinterpret_cast<Piece*>(part.data + at) = piece;
   }
 }
 
-/// The low bits of this say which pieces fit both the address and the length.
-WEFT_DEVICE unsigned grain_of(const std::byte* address, int bytes) {
-  return static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(address)) |
-         std::min(bytes, int{pack_bytes});
+/// The low bits of this say which pieces fit all the addresses and lengths.
+template <std::size_t Count>
+WEFT_DEVICE unsigned grain_of(const std::array<Part, Count>& parts) {
+  unsigned grain = 0;
+  WEFT_UNROLL
+  for (const Part& part : parts) {
+    grain |= static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(part.data)) | part.bytes;
+  }
+  return grain;
 }
 
-// Out of line, because they are long and seldom needed.
-__device__ __attribute__((noinline)) inline Pack load_odd_part(const std::byte* address,
-                                                               int bytes) {
-  return grain_of(address, bytes) % 2 == 0 ? load_pieces<std::uint16_t>(address, bytes)
-                                           : load_pieces<std::uint8_t>(address, bytes);
+WEFT_OUT_OF_LINE Pack load_odd_part(Part part) {
+  return grain_of<1>({part}) % 2 == 0 ? load_pieces<std::uint16_t>(part)
+                                      : load_pieces<std::uint8_t>(part);
 }
 
-__device__ __attribute__((noinline)) inline void store_odd_part(std::byte* address, Pack pack,
-                                                                int bytes) {
-  if (grain_of(address, bytes) % 2 == 0) return store_pieces<std::uint16_t>(address, pack, bytes);
-  store_pieces<std::uint8_t>(address, pack, bytes);
+WEFT_OUT_OF_LINE void store_odd_part(Part part, Pack pack) {
+  if (grain_of<1>({part}) % 2 == 0) return store_pieces<std::uint16_t>(part, pack);
+  store_pieces<std::uint8_t>(part, pack);
 }
 
-/// The first `bytes` of a pack, or all of it, from any address.
-WEFT_DEVICE Pack load_part(const std::byte* address, int bytes) {
-  const unsigned grain = grain_of(address, bytes);
-  if (grain % pack_bytes == 0) return load_pack(address);
-  return grain % 4 == 0 ? load_pieces<std::uint32_t>(address, bytes)
-                        : load_odd_part(address, bytes);
+/// Calls `wide`, `words` or `odd` with the number of each part: the first that suits all of them.
+template <std::size_t Count, class Wide, class Words, class Odd>
+WEFT_DEVICE void by_grain(const std::array<Part, Count>& parts, const Wide& wide,
+                          const Words& words, const Odd& odd) {
+  const auto for_each = [&](const auto& visit) {
+    WEFT_UNROLL
+    for (std::size_t i = 0; i < Count; ++i) {
+      if (parts[i].bytes > 0) visit(i);
+    }
+  };
+  const unsigned grain = grain_of(parts);
+  if (__builtin_expect(grain % pack_bytes == 0, 1)) return for_each(wide);
+  grain % 4 == 0 ? for_each(words) : for_each(odd);
 }
 
-WEFT_DEVICE void store_part(std::byte* address, const Pack& pack, int bytes) {
-  const unsigned grain = grain_of(address, bytes);
-  if (grain % pack_bytes == 0) return store_pack(address, pack);
-  if (grain % 4 == 0) return store_pieces<std::uint32_t>(address, pack, bytes);
-  store_odd_part(address, pack, bytes);
+/// The loads are in flight together.
+template <std::size_t Count>
+WEFT_DEVICE std::array<Pack, Count> load_parts(const std::array<Part, Count>& parts) {
+  std::array<Pack, Count> packs{};
+  by_grain(
+      parts, [&](std::size_t i) { packs[i] = load_pack(parts[i].data); },
+      [&](std::size_t i) { packs[i] = load_pieces<std::uint32_t>(parts[i]); },
+      [&](std::size_t i) { packs[i] = load_odd_part(parts[i]); });
+  return packs;
+}
+
+template <std::size_t Count>
+WEFT_DEVICE void store_parts(const std::array<Part, Count>& parts,
+                             const std::array<Pack, Count>& packs) {
+  by_grain(
+      parts, [&](std::size_t i) { store_pack(parts[i].data, packs[i]); },
+      [&](std::size_t i) { store_pieces<std::uint32_t>(parts[i], packs[i]); },
+      [&](std::size_t i) { store_odd_part(parts[i], packs[i]); });
 }
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -20,10 +20,14 @@ WEFT_DEVICE void store_pack(std::byte* address, const Pack& pack) {
   *reinterpret_cast<Pack*>(address) = pack;
 }
 
-WEFT_DEVICE void await_previous_kernel() {}
-WEFT_DEVICE void admit_next_kernel() {}
+WEFT_DEVICE Pack load_streaming(const std::byte* address) { return load_pack(address); }
+WEFT_DEVICE void store_streaming(std::byte* address, const Pack& pack) {
+  store_pack(address, pack);
+}
 
-WEFT_DEVICE void relax(std::uint64_t /*spins*/) { __builtin_amdgcn_s_sleep(1); }
+WEFT_DEVICE void await_previous_kernel() {}
+
+WEFT_DEVICE void relax(std::uint32_t /*spins*/) { __builtin_amdgcn_s_sleep(1); }
 
 }  // namespace weft::device::inline hip
 

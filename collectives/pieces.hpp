@@ -1,0 +1,83 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "collectives/itinerary.hpp"
+#include "collectives/reducers.hpp"
+#include "weft/device/lines.hpp"
+
+// What a crew does with one piece of a tile. Lines are done in place; other pieces are rare, and
+// their code is kept out of the way.
+
+namespace weft::device::inline WEFT_PLATFORM {
+
+/// The same piece of any block, or of any slot.
+struct Piece {
+  Spot spot;
+  Index in_slot;  ///< From the start of an even round's slot.
+
+  [[nodiscard]] WEFT_DEVICE Rows at(const Place& place) const {
+    const Index pitch = place.pitch;
+    return {place.data + (place.is_slot ? in_slot : spot.row * pitch + spot.byte), pitch};
+  }
+};
+
+struct PieceList {
+  const Place* places;
+  int count;
+  Piece piece;
+
+  [[nodiscard]] WEFT_DEVICE std::size_t size() const { return count; }
+  WEFT_DEVICE Rows operator[](std::size_t i) const { return piece.at(places[i]); }
+  [[nodiscard]] WEFT_DEVICE LineEnd line(int i) const {
+    const Place place = places[i];
+    return {piece.at(place).data, place.is_slot != 0};
+  }
+};
+
+template <Lanes Team>
+WEFT_OUT_OF_LINE void copy_any_piece(Team crew, Rows from, Extent extent, PieceList to) {
+  WEFT_NO_UNROLL
+  for (int i = 0; i < to.count; ++i) copy_rows(crew, from, extent, to[i]);
+}
+
+template <Lanes Team>
+WEFT_OUT_OF_LINE void reduce_any_piece(Team crew, const PlainCall& call,
+                                       const std::uint64_t* scales, PieceList from, Extent extent,
+                                       PieceList to) {
+  reduce_ragged_rows(
+      crew, [&](const auto& action) { return with_reducer(call, scales, action); }, from, extent,
+      to);
+}
+
+WEFT_DEVICE bool is_line(Extent extent) { return extent.rows == 1 && extent.whole_packs(); }
+
+/// `aligned` says whether all the places are.
+template <Lanes Team>
+WEFT_DEVICE void copy_piece(Team crew, Rows from, Extent extent, const PieceList& to,
+                            bool aligned) {
+  if (Team::lanes == 1 || !aligned || !is_line(extent))
+    return copy_any_piece(crew, from, extent, to);
+  copy_line(crew, from.data, extent.bytes, to.count, [&](int i) { return to.line(i); });
+}
+
+template <Lanes Team>
+WEFT_DEVICE void reduce_piece(Team crew, const PlainCall& call, const std::uint64_t* scales,
+                              const PieceList& from, Extent extent, const PieceList& to,
+                              bool aligned) {
+  if (!aligned || !is_line(extent)) return reduce_any_piece(crew, call, scales, from, extent, to);
+  const auto source = [&](int i) { return from[i].data; };
+  const auto destination = [&](int i) { return to.line(i); };
+  with_reducer(call, scales, [&](const auto& reducer) {
+    if constexpr (Team::lanes > 1) {
+      if (from.count > 2)
+        return reduce_line<4>(crew, reducer, from.count, source, extent.bytes, to.count,
+                              destination);
+    }
+    reduce_line<2>(crew, reducer, from.count, source, extent.bytes, to.count, destination);
+  });
+}
+
+}  // namespace weft::device::inline WEFT_PLATFORM
