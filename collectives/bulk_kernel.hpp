@@ -34,8 +34,10 @@ class BulkExchange {
     channel_.begin_call(job_.call.signature);
     const Way way = agree_on_way();
     if (!channel_.failed()) {
+      if (way.outputs_open) channel_.check_peers();
       lay_out(way);
-      take_turns(way);
+      channel_.settle();
+      if (!channel_.failed()) take_turns(way);
     }
     // A rank may not finish while peers read its input, unless a round has shown that they are
     // done.
@@ -44,6 +46,10 @@ class BulkExchange {
       channel_.greet();
       channel_.await_greetings();
       channel_.part();
+    }
+    if (way.inputs_open) {
+      channel_.check_peers();
+      channel_.settle();
     }
     channel_.close();
   }
@@ -103,6 +109,7 @@ class BulkExchange {
       const Spot lagging = lag == 1 ? previous : before_that;
       travel(now, lag == 0 ? now : lagging);
       spread(way.spread_lag() == 0 ? now : previous);
+      finish_streaming();
       before_that = previous;
       previous = now;
       if (tile + job_.teams < end ? lag == 0 : !way.outputs_open) continue;

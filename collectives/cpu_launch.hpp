@@ -19,24 +19,28 @@ template <class Kernel>
 }
 #endif
 
-template <class Kernel>
-void run_with_widest_vectors(const Kernel& kernel, int team) {
+enum class Vectors { widest, baseline };
+
+template <Vectors Width, class Kernel>
+void run_team(const Kernel& kernel, int team) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512bw")) return run_with_avx512(kernel, team);
-  if (__builtin_cpu_supports("avx2")) return run_with_avx2(kernel, team);
+  if constexpr (Width == Vectors::widest) {
+    if (__builtin_cpu_supports("avx512bw")) return run_with_avx512(kernel, team);
+    if (__builtin_cpu_supports("avx2")) return run_with_avx2(kernel, team);
+  }
 #endif
   kernel(team);
 }
 
 /// Runs `kernel(team)` for all teams at once, the first on the calling thread.
-template <class Kernel>
+template <Vectors Width = Vectors::widest, class Kernel>
 void launch_on_cpu(int teams, const Kernel& kernel) {
   std::vector<std::future<void>> others;
   for (int team = 1; team < teams; ++team) {
     others.push_back(
-        std::async(std::launch::async, [&kernel, team] { run_with_widest_vectors(kernel, team); }));
+        std::async(std::launch::async, [&kernel, team] { run_team<Width>(kernel, team); }));
   }
-  run_with_widest_vectors(kernel, 0);
+  run_team<Width>(kernel, 0);
   for (auto& other : others) other.get();
 }
 

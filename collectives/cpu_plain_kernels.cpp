@@ -14,7 +14,7 @@ using namespace device;
 static_assert(Machine{Backend::cpu}.pack_bytes() == pack_bytes);
 
 void launch_packets(const Peers& peers, const PacketItems& items) {
-  launch_on_cpu(items.teams, [&](int team) {
+  launch_on_cpu<Vectors::baseline>(items.teams, [&](int team) {
     PacketScratch scratch;
     run_packets<AnyReduction>(WholeTeam{}, team, peers, items, scratch);
   });
@@ -37,7 +37,7 @@ class CpuKernels final : public PlainKernels {
 
   void launch(const MessageJob& job, std::span<const Message> messages,
               Stream /*stream*/) const override {
-    launch_on_cpu(job.teams, [&](int team) {
+    launch_on_cpu<Vectors::baseline>(job.teams, [&](int team) {
       thread_local MessageExchange<WholeTeam>::Shared shared;
       MessageExchange(WholeTeam{}, {job, messages.data(), team}, shared).run();
     });

@@ -56,6 +56,8 @@ std::vector<Share> by_communicator(const std::vector<Kept>& kept) {
     if (std::ranges::count(share.streams, one.stream) == 0) share.streams.push_back(one.stream);
     std::visit([&](const auto& operation) { share.add(operation); }, one.operation);
   }
+  // On one stream, all ranks must take the communicators in the same order.
+  std::ranges::sort(shares, {}, [](const Share& share) { return share.state->identity; });
   return shares;
 }
 

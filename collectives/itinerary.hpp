@@ -22,8 +22,9 @@ namespace weft::device::inline WEFT_PLATFORM {
 /// The start of a block in a buffer, or the slot of an even round.
 struct alignas(16) Place {
   std::byte* data;
-  Index pitch : 63;
-  std::uint64_t is_slot : 1;
+  Index pitch : 62;
+  bool is_slot : 1 = false;
+  bool streams : 1 = false;
 };
 
 /// A step with one peer. It has no shape if there is nothing to do.
@@ -120,16 +121,18 @@ class Pathfinder {
     const PlainCall& call = job_.call;
     const int peer = peers.after(i + 1);
     const bool self = peer == rank_;
-    const Place for_peer{call.sent.at(place(peer)), call.sent.pitch, 0};
-    const Place from_peer{call.received.at(place(peer)), call.received.pitch, 0};
+    const Place for_peer{call.sent.at(place(peer)), call.sent.pitch};
+    const Place from_peer{call.received.at(place(peer)), call.received.pitch, false,
+                          job_.streams_output};
     const Declaration& declared = declarations[peer];
     Place its_input = for_peer;
     Place its_output = from_peer;
     if (!self && way_.inputs_open && traffic_.sends(peer)) {
-      its_input = {peers.translate(declared.blocks.in, peer), declared.in_pitch, 0};
+      its_input = {peers.translate(declared.blocks.in, peer), declared.in_pitch};
     }
     if (!self && way_.outputs_open && traffic_.receives(peer)) {
-      its_output = {peers.translate(declared.blocks.out, peer), declared.out_pitch, 0};
+      its_output = {peers.translate(declared.blocks.out, peer), declared.out_pitch, false,
+                    job_.streams_output};
     }
     std::byte* const its_mailbox = peers.segments[peer];
     const Place inbox = slot(peers.mailbox, peer);
@@ -185,7 +188,7 @@ class Pathfinder {
 
   [[nodiscard]] WEFT_DEVICE Place slot(std::byte* mailbox, int sender) const {
     return {mailbox + job_.peers.mailboxes.slot_offset(team_, 0, sender), job_.tiling.slot_pitch,
-            1};
+            true, streams_into_slots};
   }
 
   const BulkJob& job_;

@@ -67,7 +67,8 @@ BulkJob bulk_job(const device::Peers& peers, const PlainCall& call, const Collec
           .tiling = plan.tiling,
           .teams = plan.teams,
           .declares = direct || call.reduction.op == Op::premultiplied_sum,
-          .prefers_stores = plan.prefers_stores};
+          .prefers_stores = plan.prefers_stores,
+          .streams_output = plan.streams_output};
 }
 
 int teams_for(const Striping& striping, const Message& message) {

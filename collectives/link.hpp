@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "collectives/message_job.hpp"
+#include "collectives/plain_job.hpp"
 #include "weft/device/packets.hpp"
 #include "weft/device/wait.hpp"
 
@@ -12,7 +13,7 @@ namespace weft::device::inline WEFT_PLATFORM {
 
 /// What a team is to copy next for one queue.
 struct Move {
-  enum Kind : int { none, plain, into_packets, out_of_packets };
+  enum Kind : int { none, plain, borrowed, into_packets, out_of_packets };
 
   Kind kind;
   std::uint32_t part;
@@ -54,6 +55,7 @@ class Queue {
   }
 
   [[nodiscard]] WEFT_DEVICE bool busy() const { return busy_; }
+  [[nodiscard]] WEFT_DEVICE bool is_long() const { return long_; }
   [[nodiscard]] WEFT_DEVICE std::uint64_t awaited() const {
     return Flag::make(parts_ + 1, call_signature_);
   }
@@ -77,10 +79,16 @@ class Queue {
     const auto& loan = *reinterpret_cast<const Loan*>(letter.note.data());
     if (!in_packets_ && loan.pointer != nullptr) {
       std::byte* from = peer_ == peers.rank ? loan.pointer : peers.translate(loan.address, peer_);
-      return {Move::plain, part, from, data_, left_};
+      return {Move::borrowed, part, from, data_, left_};
     }
     return {in_packets_ ? Move::out_of_packets : Move::plain, part,
             staging(context, peers.mailbox, peer_), data_, staged_bytes(peers)};
+  }
+
+  /// Whether what a move copied can be trusted.
+  [[nodiscard]] WEFT_DEVICE bool is_good(const Context& context, const Move& move) const {
+    return move.kind != Move::borrowed ||
+           is_sound(context.job.peers, context.team, peer_, awaited());
   }
 
   /// After the team has made the move.
@@ -170,6 +178,7 @@ class Queue {
       heap_ = {message.heap.segment, message.heap.offset + whole.first + start};
       left_ = std::min(stripe, whole.count - start);
       in_packets_ = std::min(stripe, whole.count) <= striping.most_packet_bytes;
+      long_ = whole.count >= beyond_cache_bytes;
       call_signature_ = message.signature;
       signature_ =
           message.signature ^ static_cast<std::uint32_t>(whole.count ^ (whole.count >> 32));
@@ -189,6 +198,7 @@ class Queue {
   bool sends_;
   bool busy_;
   bool in_packets_;
+  bool long_;
   bool lent_;
 };
 

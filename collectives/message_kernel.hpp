@@ -48,10 +48,13 @@ class MessageExchange {
     if (!await_moves()) return false;
     wipe_boxes_that_are_due();
     if (team_.any(!make_moves())) return false;
+    bool good = true;
     share_out(team_, queues(), [&](int i) {
-      if (shared_.moves[i].kind != Move::none) shared_.queues[i].finish(context_, shared_.moves[i]);
+      const Move& move = shared_.moves[i];
+      good = good && shared_.queues[i].is_good(context_, move);
+      if (good && move.kind != Move::none) shared_.queues[i].finish(context_, move);
     });
-    return true;
+    return !team_.any(!good);
   }
 
   /// Fills in the moves once there is one. Says whether that came about.
@@ -102,8 +105,8 @@ class MessageExchange {
       const int i = 2 * peers_.after(turn / 2 + 1) + turn % 2;
       const Move& move = shared_.moves[i];
       if (move.kind == Move::none || move.from == move.to) continue;
-      if (move.kind == Move::plain) {
-        copy(move, i % 2 == outward);
+      if (move.kind == Move::plain || move.kind == Move::borrowed) {
+        copy(move, i % 2 == outward ? streams_into_slots : shared_.queues[i].is_long());
         continue;
       }
       constexpr int run = Crew<Team>::lanes * packet_batch;
@@ -111,11 +114,12 @@ class MessageExchange {
         complete = complete && move_packets(i, k * run + crew_.lane());
       });
     }
+    finish_streaming();
     return complete;
   }
 
-  WEFT_DEVICE void copy(const Move& move, bool into_slot) {
-    const Place to{move.to, 0, into_slot ? 1U : 0U};
+  WEFT_DEVICE void copy(const Move& move, bool streams) {
+    const Place to{move.to, 0, false, streams};
     const bool aligned = Rows{move.from, 0}.aligned() && Rows{move.to, 0}.aligned();
     crew_.deal(1, ceil_div<Index>(move.bytes, piece_bytes), [&](int, Index k) {
       const Index start = k * piece_bytes;

@@ -34,6 +34,9 @@ struct Fan {
   }
 };
 
+/// An output of this size would push all else out of the cache.
+inline constexpr Index beyond_cache_bytes = 8 << 20;
+
 struct PlainCall {
   Fan sent;
   Fan received;
@@ -118,6 +121,7 @@ struct BulkJob {
   int teams;
   bool declares;        ///< Whether ranks first tell each other of their buffers and scales.
   bool prefers_stores;  ///< To loads, where either could reach the peers' buffers.
+  bool streams_output;  ///< Past the cache, which it would not fit.
 };
 
 }  // namespace weft

@@ -99,13 +99,13 @@ Parts<Count> cut_up(Shape whole, Index most, Index pack_bytes) {
 /// A turn's slots stay in the cache, and a GPU's piece is what a warp has in flight.
 Tiling plan_tiling(const Machine& machine, const Traffic& traffic) {
   static const Index turn_bytes = static_cast<Index>(knob("K_TURN", 64)) << 10;
-  static const Index cpu_piece = static_cast<Index>(knob("K_PIECE", 16)) << 10;
+  constexpr Index cpu_piece = 32 << 10;
   const Shape block = traffic.largest_block();
   const bool on_cpu = machine.backend == Backend::cpu;
   const Index slots =
       traffic.is_cut_by(Cut::receiver) ? std::max(1, traffic.ranks - (traffic.relayed ? 0 : 1)) : 1;
-  const Index room =
-      std::clamp<Index>(turn_bytes / slots / 4096 * 4096, 4096, machine.mailboxes().slot_bytes);
+  const Index room = std::clamp<Index>((on_cpu ? 256 << 10 : turn_bytes) / slots / 4096 * 4096,
+                                       4096, machine.mailboxes().slot_bytes);
   const Index turns = ceil_div(block.elements(), machine.teams * room);
   const Index each = round_up<Index>(ceil_div(block.elements(), machine.teams * turns), 512);
   const auto tiles = cut_up<Index>(block, std::max<Index>(each, 2048), machine.pack_bytes());
@@ -157,6 +157,7 @@ PlainPlan plan_plain(const Machine& machine, const Traffic& traffic) {
   if (plan.protocol != Protocol::packets) {
     plan.tiling = plan_tiling(machine, plan.traffic);
     plan.prefers_stores = prefers_stores(machine, plan.traffic);
+    plan.streams_output = traffic.rows.extent * traffic.bytes.extent >= beyond_cache_bytes;
     turns = plan.tiling.tiles.count;
   } else if (const Index packs = packs_of(machine, plan.traffic); packs > 0) {
     plan.depth = static_cast<int>(depth_of_packets(machine, packs));

@@ -24,6 +24,7 @@ struct PlainPlan {
   int depth = 0;  ///< Of packets: a team's packs of each block, a power of two.
   Tiling tiling{};
   bool prefers_stores = false;
+  bool streams_output = false;
 };
 
 /// The quickest plan by the machine's link figures.

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "collectives/plain_job.hpp"
-#include "weft/device/reduce.hpp"
+#include "weft/device/reducer.hpp"
 
 namespace weft::device::inline WEFT_PLATFORM {
 

@@ -141,7 +141,9 @@ class GpuDevice final : public Device {
     capture_ = capture_of(stream);
     if (sibling_) claim(*sibling_, stream);
     const LastLaunch& last = last_launch();
-    if (last.recorded && last.stream != stream && last.capture == capture_) {
+    // The per-thread stream has one handle, but is another stream in each thread.
+    const bool same = last.stream == stream && native(stream) != WEFT_GPU(StreamPerThread);
+    if (last.recorded && !same && last.capture == capture_) {
       check(WEFT_GPU(StreamWaitEvent)(native(stream), last.event, 0), "ordering two streams");
     }
   }

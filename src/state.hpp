@@ -42,7 +42,8 @@ struct State {
   Heap heap;
   std::unique_ptr<Watchdog> watchdog;
   device::Peers peers{};
-  std::mutex turn;  ///< Held by the call in progress.
+  std::uint64_t identity = 0;  ///< The same on all ranks.
+  std::mutex turn;             ///< Held by the call in progress.
 };
 
 /// A call's turn on a communicator, with its device current. Throws if the communicator has failed.

@@ -79,9 +79,10 @@ Communicator assemble(const AllGather& all_gather, int rank, int size, const Dev
   stopwatch.lap("mesh");
   auto state = std::make_unique<detail::State>(std::move(device), std::move(mesh), machine,
                                                least(&Member::heap_limit), heritage);
+  state->identity = members[0].nonce;
   if (heritage.sibling) {
     state->device->become_sibling(
-        members[0].nonce, rank,
+        state->identity, rank,
         [watchdog = state->watchdog.get()](const Error& error) { watchdog->report(error); });
   }
   stopwatch.lap("memory");

@@ -48,6 +48,16 @@ class Channel {
   [[nodiscard]] WEFT_DEVICE bool failed() const { return failed_; }
   WEFT_DEVICE void settle() { failed_ = team_.any(failed_); }
 
+  /// Fails, by the next `settle`, if a peer has. It comes before the first store to peers' buffers
+  /// and after the last round that follows a load from them. Lanes that are otherwise idle do it.
+  WEFT_DEVICE void check_peers() {
+    WEFT_NO_UNROLL
+    for (int peer = (team_.lane() + Team::lanes / 2) % Team::lanes; peer < peers_.size;
+         peer += Team::lanes) {
+      if (peer != peers_.rank && !failed_) failed_ = !is_sound(peers_, index_, peer, flag());
+    }
+  }
+
   /// Ends the team's part in the kernel.
   WEFT_DEVICE void close() {
     if (team_.lane() != 0) return;

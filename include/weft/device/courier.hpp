@@ -59,6 +59,8 @@ class Courier {
                         shared_.outputs[peer] = {data, out.pitch};
                         staged |= !direct;
                       });
+    channel_.check_peers();
+    channel_.settle();
     any_staged_ = team_.any(staged);
   }
 

@@ -1,19 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 
 #include "weft/device/platform.hpp"
-#include "weft/device/reduce.hpp"
+#include "weft/device/reducer.hpp"
 
 // A line is one aligned row of whole packs: the commonest tile, and the one that needs no index
-// arithmetic. Lines stream through the cache, unless they are stored to be read again soon.
+// arithmetic.
 
 namespace weft::device::inline WEFT_PLATFORM {
 
 struct LineEnd {
   std::byte* data;
-  bool read_soon;
+  bool streams;  ///< Whether it is stored past the cache.
 };
 
 /// A lane's next `Size` packs of a line.
@@ -31,7 +32,7 @@ struct LineBatch {
   }
 
   WEFT_DEVICE void store(const std::array<Pack, Size>& packs, const LineEnd& line) const {
-    if (line.read_soon) {
+    if (!line.streams) {
       for_each([&](int i) { store_pack(line.data + byte + i * stride, packs[i]); });
     } else {
       for_each([&](int i) { store_streaming(line.data + byte + i * stride, packs[i]); });

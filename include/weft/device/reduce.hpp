@@ -1,174 +1,48 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <cstdint>
+#include <cstddef>
 #include <cstring>
-#include <limits>
-#include <type_traits>
 
-#include "weft/device/platform.hpp"
+#include "weft/device/reducer.hpp"
 #include "weft/device/rows.hpp"
-#include "weft/types.hpp"
 
 namespace weft::device::inline WEFT_PLATFORM {
 
-/// The elements of a pack, in the type in which they are combined.
-template <class T>
-struct Values {
-  std::array<T, pack_bytes / sizeof(T)> values;
-
-  WEFT_DEVICE static Values unpack(const Pack& pack) {
-    Values all;
-    memcpy(&all, &pack, pack_bytes);
-    return all;
-  }
-
-  [[nodiscard]] WEFT_DEVICE Pack pack() const {
-    Pack packed;
-    memcpy(&packed, this, pack_bytes);
-    return packed;
-  }
-};
-
-/// Narrow floats are combined in fp32. The first of each word come first, and so on, which spares
-/// the CPU any shuffle.
-template <class T>
-  requires(std::is_class_v<T>)
-struct Values<T> {
-  static constexpr int words = pack_bytes / 4;
-  static constexpr int per_word = 4 / sizeof(T);
-
-  std::array<float, pack_bytes / sizeof(T)> values;
-
-  WEFT_DEVICE static Values unpack(const Pack& pack) {
-    Values wide;
-    WEFT_UNROLL
-    for (int i = 0; i < words; ++i) {
-      const std::array<float, per_word> some = widen_word<T>(pack.words[i]);
-      WEFT_UNROLL
-      for (int j = 0; j < per_word; ++j) wide.values[j * words + i] = some[j];
-    }
-    return wide;
-  }
-
-  [[nodiscard]] WEFT_DEVICE Pack pack() const {
-    Pack narrow;
-    WEFT_UNROLL
-    for (int i = 0; i < words; ++i) {
-      std::array<float, per_word> some;
-      WEFT_UNROLL
-      for (int j = 0; j < per_word; ++j) some[j] = values[j * words + i];
-      narrow.words[i] = narrow_word<T>(some);
-    }
-    return narrow;
-  }
-};
-
-/// Integers wrap around; a NaN wins a min or a max.
-template <Op Operation, class T>
-WEFT_DEVICE T combine(T a, T b) {
-  if constexpr (Operation == Op::min) {
-    return a < b || a != a ? a : b;  // NOLINT(misc-redundant-expression)
-  } else if constexpr (Operation == Op::max) {
-    return a > b || a != a ? a : b;  // NOLINT(misc-redundant-expression)
-  } else if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
-    return static_cast<T>(combine<Operation, std::make_unsigned_t<T>>(a, b));
-  } else {
-    return static_cast<T>(Operation == Op::sum ? a + b : a * b);
-  }
-}
-
-/// The arithmetic of a reduction. Only the type multiplies the code that loads and stores.
-template <class T>
-struct Reducer {
-  using Totals = Values<T>;
-  using Wide = typename decltype(Totals::values)::value_type;
-
-  Op op = Op::sum;
-  const std::uint64_t* scales = nullptr;  ///< Of a premultiplied sum: a Wide for each source.
-
-  /// What leaves the first term as it is, a negative zero too.
-  [[nodiscard]] WEFT_DEVICE Totals identity() const {
-    using Limits = std::numeric_limits<Wide>;
-    constexpr Wide most = Limits::has_infinity ? Limits::infinity() : Limits::max();
-    constexpr Wide least = Limits::has_infinity ? static_cast<Wide>(0 - most) : Limits::lowest();
-    Wide neutral = op == Op::product ? 1 : static_cast<Wide>(-0.0F);
-    if (op == Op::min) neutral = most;
-    if (op == Op::max) neutral = least;
-    Totals totals;
-    WEFT_UNROLL
-    for (Wide& value : totals.values) value = neutral;
-    return totals;
-  }
-
-  /// Calls `use(add)`, where `add(totals, pack, source)` takes in one term.
-  template <class Use>
-  WEFT_DEVICE void with_step(const Use& use) const {
-    if (__builtin_expect(op == Op::sum || op == Op::average, 1)) return use(step<Op::sum>());
-    if (op == Op::max) return use(step<Op::max>());
-    if (op == Op::min) return use(step<Op::min>());
-    if (op == Op::product) return use(step<Op::product>());
-    use(step<Op::premultiplied_sum>());
-  }
-
-  [[nodiscard]] WEFT_DEVICE Pack finish(Totals totals, int sources) const {
-    if (__builtin_expect(op == Op::average, 0)) {
-      WEFT_UNROLL
-      for (Wide& value : totals.values) value = divide(value, sources);
-    }
-    return totals.pack();
-  }
-
- private:
-  WEFT_OUT_OF_LINE static Wide divide(Wide sum, int count) {
-    return static_cast<Wide>(sum / static_cast<Wide>(count));
-  }
-
-  template <Op Operation>
-  [[nodiscard]] WEFT_DEVICE auto step() const {
-    return [this](Totals& totals, const Pack& pack, int source) {
-      constexpr bool scaled = Operation == Op::premultiplied_sum;
-      const Totals next = Totals::unpack(pack);
-      Wide scale{};
-      if (scaled) memcpy(&scale, scales + source, sizeof(Wide));
-      WEFT_UNROLL
-      for (std::size_t i = 0; i < totals.values.size(); ++i) {
-        const Wide term = scaled ? combine<Op::product>(next.values[i], scale) : next.values[i];
-        totals.values[i] = combine<scaled ? Op::sum : Operation>(totals.values[i], term);
-      }
-    };
-  }
-};
-
-/// `Size` packs from each of `Group` sources.
-template <int Size, int Group>
-using Terms = std::array<std::array<Pack, Size>, Group>;
-
-/// Combines the sources' packs in order, and rounds once. `load(first, terms)` fetches those of the
-/// sources from `first` on, as far as there are any.
-template <int Size, int Group, class T, class Load>
-WEFT_DEVICE std::array<Pack, Size> fold(const Reducer<T>& reducer, int sources, const Load& load) {
-  std::array<Values<T>, Size> totals;
-  WEFT_UNROLL
-  for (Values<T>& total : totals) total = reducer.identity();
-  int first = 0;
-  WEFT_NO_UNROLL
-  do {
-    Terms<Size, Group> terms{};
-    load(first, terms);
-    reducer.with_step([&](const auto& add) {
-      WEFT_UNROLL
-      for (int s = 0; s < Group; ++s) {
-        if (s > 0 && first + s >= sources) break;
-        WEFT_UNROLL
-        for (int i = 0; i < Size; ++i) add(totals[i], terms[s][i], first + s);
+/// `fold` for a lone lane, which compilers vectorise only as plain loops over elements. It takes
+/// any alignment, and hands each run of results to `store(byte, results, bytes)`.
+template <class T, class From, class Store>
+WEFT_DEVICE void fold_elements(const Reducer<T>& reducer, int sources, const From& from, int bytes,
+                               const Store& store) {
+  using Wide = typename Reducer<T>::Wide;
+  constexpr int run_bytes = 2048;
+  constexpr int size = sizeof(T);
+  alignas(64) std::array<Wide, run_bytes / size> totals;
+  alignas(64) std::array<T, run_bytes / size> narrowed;
+  const Wide neutral = reducer.neutral();
+  for (int byte = 0; byte < bytes; byte += run_bytes) {
+    const int count = std::min(run_bytes, bytes - byte) / size;
+    reducer.with_step([&](const auto& step) {
+      for (int source = 0; source < sources; ++source) {
+        const std::byte* terms = from(source) + byte;
+        const Wide scale = reducer.scale_of(source);
+        for (Index i = 0; i < count; ++i) {
+          T term;
+          memcpy(&term, terms + i * size, size);
+          totals[i] = step(source == 0 ? neutral : totals[i], static_cast<Wide>(term), scale);
+        }
       }
     });
-  } while ((first += Group) < sources);
-  std::array<Pack, Size> results;
-  WEFT_UNROLL
-  for (int i = 0; i < Size; ++i) results[i] = reducer.finish(totals[i], sources);
-  return results;
+    for (int i = 0; i < count && reducer.op == Op::average; ++i)
+      totals[i] = reducer.mean(totals[i], sources);
+    const void* results = totals.data();
+    if constexpr (std::is_class_v<T>) {
+      for (int i = 0; i < count; ++i) narrowed[i] = T(totals[i]);
+      results = narrowed.data();
+    }
+    store(byte, static_cast<const std::byte*>(results), count * size);
+  }
 }
 
 /// Reduces tiles, and stores the result to several places, of which one may be a source. All rows
@@ -179,15 +53,25 @@ WEFT_DEVICE void reduce_rows(Team team, const Reducer<T>& reducer, const From& f
   constexpr int size = Team::reduce_batch;
   constexpr int group = Team::reduce_group;
   const int sources = static_cast<int>(from.size());
-  for_each_batch<size>(team, extent, [&](const Batch& batch) {
-    const auto load = [&](int first, Terms<size, group>& terms) {
-      WEFT_UNROLL
-      for (int s = 0; s < group; ++s) {
-        if (s == 0 || first + s < sources) terms[s] = load_batch<size>(batch, from[first + s]);
-      }
-    };
-    store_batch(batch, fold<size, group>(reducer, sources, load), to);
-  });
+  if constexpr (Team::lanes == 1) {
+    for (int row = 0; row < extent.rows; ++row) {
+      fold_elements(
+          reducer, sources, [&](int i) { return from[i].at(row, 0); }, extent.bytes,
+          [&](int byte, const std::byte* results, int bytes) {
+            for (std::size_t i = 0; i < to.size(); ++i) memcpy(to[i].at(row, byte), results, bytes);
+          });
+    }
+  } else {
+    for_each_batch<size>(team, extent, [&](const Batch& batch) {
+      const auto load = [&](int first, Terms<size, group>& terms) {
+        WEFT_UNROLL
+        for (int s = 0; s < group; ++s) {
+          if (s == 0 || first + s < sources) terms[s] = load_batch<size>(batch, from[first + s]);
+        }
+      };
+      store_batch(batch, fold<size, group>(reducer, sources, load), to);
+    });
+  }
 }
 
 /// The same for rows of any alignment and length. `with_reducer(f)` returns `f(reducer)`.

@@ -94,6 +94,15 @@ WEFT_DEVICE bool has_failed(const Peers& peers) {
   return load_relaxed(reinterpret_cast<std::uint32_t*>(peers.mailbox)) != 0;
 }
 
+/// Says whether a peer has not failed, and tells the watchdog if it has. A rank that has failed has
+/// its buffers back, whatever it had declared or lent, and sets this word before its host can know.
+WEFT_DEVICE bool is_sound(const Peers& peers, int team, int peer, std::uint64_t flag) {
+  if (load_acquire(reinterpret_cast<std::uint32_t*>(peers.segments[peer])) == 0) return true;
+  consult_watchdog(peers.status, peers.stalls + Index{team} * peers.size, {.abandoned = only(peer)},
+                   {only(peer)}, flag);
+  return false;
+}
+
 /// For one lane of a team that has failed. The first such team keeps its kernel running, so that
 /// nothing computes on the output, until the host has passed the error on.
 WEFT_OUT_OF_LINE void hold_stream(std::byte* mailbox, const Status* status) {

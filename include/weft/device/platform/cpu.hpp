@@ -9,6 +9,10 @@
 #include <cstring>
 #include <thread>
 
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 #define WEFT_PLATFORM cpu
 #define WEFT_DEVICE inline
 #define WEFT_OUT_OF_LINE inline  // Inlined all the same, to be compiled for each vector width.
@@ -42,8 +46,38 @@ inline void store_pack(std::byte* address, const Pack& pack) {
   std::memcpy(address, &pack, pack_bytes);
 }
 
+/// A core takes longer to own a line that another has read than to write it to memory.
+inline constexpr bool streams_into_slots = true;
+
+/// A memcpy whose stores pass the cache by.
+///
+/// Ordering. A release does not cover them until `finish_streaming` has been called.
+inline void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
+  std::size_t done = 0;
+#ifdef __x86_64__
+  constexpr std::size_t width = sizeof(__m128i);
+  done = std::min(-reinterpret_cast<std::uintptr_t>(to) % width, bytes);
+  if (done > 0) std::memcpy(to, from, done);
+#pragma GCC unroll 4
+  for (; done + width <= bytes; done += width) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + done),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done)));
+  }
+#endif
+  if (done < bytes) std::memcpy(to + done, from + done, bytes - done);
+}
+
 inline Pack load_streaming(const std::byte* address) { return load_pack(address); }
-inline void store_streaming(std::byte* address, const Pack& pack) { store_pack(address, pack); }
+
+inline void store_streaming(std::byte* address, const Pack& pack) {
+  stream_bytes(address, reinterpret_cast<const std::byte*>(&pack), pack_bytes);
+}
+
+inline void finish_streaming() {
+#ifdef __x86_64__
+  _mm_sfence();
+#endif
+}
 
 template <std::size_t Count>
 std::array<Pack, Count> load_parts(const std::array<Part, Count>& parts) {
@@ -91,7 +125,7 @@ inline void relax(std::uint32_t spins) {
 
 struct WholeTeam {
   static constexpr int lanes = 1;
-  static constexpr int copy_batch = 4;
+  static constexpr int copy_batch = 1;
   static constexpr int reduce_batch = 1;
   static constexpr int reduce_group = 1;
 

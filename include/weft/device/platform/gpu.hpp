@@ -27,6 +27,13 @@ WEFT_DEVICE Pack load_pack(const std::byte* address) {
   return {{words.x, words.y, words.z, words.w}};
 }
 
+/// Slots stay in the cache. Streaming stores are ordered like any other.
+inline constexpr bool streams_into_slots = false;
+WEFT_DEVICE void finish_streaming() {}
+WEFT_DEVICE void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
+  memcpy(to, from, bytes);
+}
+
 WEFT_DEVICE int lowest_bit(std::uint64_t bits) {
   return static_cast<int>(__ffsll(static_cast<long long>(bits))) - 1;
 }
