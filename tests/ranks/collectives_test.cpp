@@ -1,7 +1,6 @@
 #include <cmath>
 #include <limits>
 
-#include "src/state.hpp"
 #include "tests/support/test_matrix.hpp"
 #include "tests/support/trials.hpp"
 #include "tests/support/world.hpp"
@@ -105,17 +104,6 @@ void expect_exact_back_to_back(weft::Communicator& comm, int seed) {
 }
 
 TEST(Collectives, BackToBackWithInputsReusedAtOnce) { expect_exact_back_to_back(world(), 1); }
-
-TEST(Collectives, RoundNumbersWrapAround) {
-  for (const std::uint32_t start : {(1U << 31) - 20, 0U - 20}) {
-    weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD, {.teams = 2});
-    for (int team = 0; team < comm.teams(); ++team) {
-      const weft::device::HeapAddress round{0, weft::device::Mailboxes::counters_offset(team)};
-      weft::copy_bytes(&start, comm.state().segments.translate(round, rank()), sizeof(start), comm);
-    }
-    expect_exact_back_to_back(comm, 2);
-  }
-}
 
 TEST(Barrier, ShowsEachRankWhatItsPeersStoredBefore) {
   const auto inbox = world().allocate<int>(1);

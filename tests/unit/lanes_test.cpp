@@ -10,6 +10,7 @@
 
 #include "tests/support/data.hpp"
 #include "weft/device/gemm/portable_loop.hpp"
+#include "weft/device/lines.hpp"
 #include "weft/device/reduce.hpp"
 
 namespace {
@@ -99,6 +100,37 @@ TYPED_TEST(Lanes, AnyNumberOfSourcesIsSummedInOrder) {
     for (Index i = 0; i < count; ++i)
       ASSERT_EQ(values[sources * count + i].bits, bf16(sums[i]).bits);
   }
+}
+
+TYPED_TEST(Lanes, LinesAreSummedIntoSeveralPlacesAndNoFurther) {
+  constexpr int count = 11 * TypeParam::lanes * pack_bytes / 4 - 5 * pack_bytes;
+  constexpr int room = count + 100;
+  for (int sources = 1; sources <= 5; ++sources) {
+    std::vector<std::vector<std::int32_t>> lines(sources + 2, std::vector<std::int32_t>(room));
+    std::vector<std::int32_t> sums(room);
+    for (int i = 0; i < sources * count; ++i) {
+      sums[i % count] += lines[i / count][i % count] =
+          test::small_integer(test::hash(sources, i), 999);
+    }
+    const auto line = [&](int i) { return reinterpret_cast<std::byte*>(lines[i].data()); };
+    TypeParam::run([&](TypeParam team) {
+      reduce_line<2>(team, Reducer<std::int32_t>{}, sources, line, 4 * count, 2,
+                     [&](int i) { return LineEnd{line(sources + i), i == 1}; });
+      finish_streaming();
+    });
+    EXPECT_EQ(lines[sources], sums);
+    EXPECT_EQ(lines[sources + 1], sums);
+  }
+}
+
+TYPED_TEST(Lanes, CrewsTakeEachTaskOnce) {
+  std::vector<std::atomic<int>> visits(3 * 5 + 2 * 7);
+  TypeParam::run([&](TypeParam team) {
+    Crew crew(team);
+    crew.deal(3, 5, [&](int list, int i) { visits.at(5 * list + i) += 1 + crew.lane(); });
+    crew.deal(2, 7, [&](int list, int i) { visits.at(15 + 7 * list + i) += 1 + crew.lane(); });
+  });
+  for (const auto& sum : visits) EXPECT_EQ(sum, crew_lanes * (crew_lanes + 1) / 2);
 }
 
 TYPED_TEST(Lanes, ThePortableLoopMultipliesBothLayoutsOfB) {
