@@ -9,7 +9,15 @@
 
 namespace weft::device::inline WEFT_PLATFORM {
 
-/// A team's part in a large collective: takes its tiles along the itinerary. While one turn's tiles
+/// What a rank tells a peer at the start of a call: where that peer's blocks are in its buffers.
+struct Declaration {
+  BulkJob::Published blocks;
+  Index in_pitch;
+  Index out_pitch;
+  std::uint64_t scale;
+};
+
+/// A team's part in a large collective: takes its tiles along an itinerary. While one turn's tiles
 /// are posted, those of earlier turns are spread and fetched, so a turn costs one round.
 template <LaneTeam Team>
 class BulkExchange {
@@ -18,7 +26,9 @@ class BulkExchange {
   struct Shared {
     std::array<Declaration, max_ranks> declarations;
     std::array<std::uint64_t, max_ranks> scales;
-    Itinerary itinerary;
+    // For each stop. Its block has a shape only if it is in this rank's buffers.
+    std::array<Place, Itinerary::most_stops> places;
+    std::array<Shape, Itinerary::most_stops> shapes;
   };
 
   WEFT_DEVICE BulkExchange(Team team, int index, const BulkJob& job, Shared& shared)
@@ -32,25 +42,12 @@ class BulkExchange {
   WEFT_DEVICE void run() {
     channel_.open();
     channel_.begin_call(job_.call.signature);
-    const Way way = agree_on_way();
+    const Itinerary& path = job_.itineraries[agree_on_itinerary()];
     if (!channel_.failed()) {
-      if (way.outputs_open) channel_.check_peers();
-      lay_out(way);
-      channel_.settle();
-      if (!channel_.failed()) take_turns(way);
+      find_places(path);
+      take_turns(path);
     }
-    // A rank may not finish while peers read its input, unless a round has shown that they are
-    // done.
-    if (way.inputs_open && way.fetch_lag() == 0 && !way.outputs_open) {
-      team_.sync();
-      channel_.greet();
-      channel_.await_greetings();
-      channel_.part();
-    }
-    if (way.inputs_open) {
-      channel_.check_peers();
-      channel_.settle();
-    }
+    if (path.loads_from_inputs) take_leave(path);
     channel_.close();
   }
 
@@ -58,11 +55,13 @@ class BulkExchange {
   /// The row of a tile that does not exist.
   static constexpr Index beyond = Index{1} << 62;
 
-  WEFT_DEVICE Way agree_on_way() {
+  WEFT_DEVICE int agree_on_itinerary() {
     if (!job_.declares) {
       channel_.settle();
-      return {job_, false, false};
+      return 0;
     }
+    if (job_.published.out.valid() || !job_.traffic.receives(job_.peers.rank))
+      channel_.check_peers();
     channel_.gather([&](int peer) { return declaration_for(peer); }, shared_.declarations);
     bool input_closed = false;
     bool output_closed = false;
@@ -73,7 +72,8 @@ class BulkExchange {
       shared_.scales[peer] = declared.scale;
     });
     const bool inputs_open = !team_.any(input_closed);
-    return {job_, inputs_open, !team_.any(output_closed)};
+    const bool outputs_open = !team_.any(output_closed);
+    return channel_.failed() ? 0 : BulkJob::choice(inputs_open, outputs_open);
   }
 
   [[nodiscard]] WEFT_DEVICE Declaration declaration_for(int peer) const {
@@ -86,36 +86,72 @@ class BulkExchange {
     return mine;
   }
 
-  WEFT_DEVICE void lay_out(const Way& way) {
-    const Pathfinder finder(job_, index_, way);
+  WEFT_DEVICE void find_places(const Itinerary& path) {
+    const Peers& peers = job_.peers;
     bool ragged = false;
-    share_out(team_, job_.peers.size, [&](int i) {
-      ragged |= !finder.add(i, shared_.declarations.data(), shared_.itinerary);
+    share_out(team_, path.stop_count(), [&](int i) {
+      const Stop stop = path.stops[i];
+      const Fan& fan = stop.is_input() ? job_.call.sent : job_.call.received;
+      const int place = job_.traffic.place(stop.rank);
+      Rows rows{fan.at(place), fan.pitch};
+      if (stop.kind >= Stop::its_input) {
+        const auto [address, pitch] = find_remote(stop, path.tiling);
+        rows = {peers.translate(address, stop.kind == Stop::inbox ? peers.rank : stop.rank), pitch};
+      }
+      const bool streams = stop.is_slot() ? streams_into_slots : job_.streams_output;
+      shared_.places[i] = {rows.data, rows.pitch, stop.is_slot() ? 1 : 0, streams ? 1 : 0};
+      shared_.shapes[i] = fan.shape(place, place == peers.size - 1);
+      ragged |= i >= path.first_source() && !rows.aligned();
     });
-    outline_ = finder.outline();
     spread_aligned_ = !team_.any(ragged);
   }
 
+  struct InHeap {
+    HeapAddress address;
+    Index pitch;
+  };
+
+  /// A slot is that of an even round.
+  [[nodiscard]] WEFT_DEVICE InHeap find_remote(Stop stop, const Tiling& tiling) const {
+    const Declaration& declared = shared_.declarations[stop.rank];
+    if (stop.kind == Stop::its_input) return {declared.blocks.in, declared.in_pitch};
+    if (stop.kind == Stop::its_output) return {declared.blocks.out, declared.out_pitch};
+    const int sender = stop.kind == Stop::its_inbox ? job_.peers.rank : stop.rank;
+    return {{0, job_.peers.mailboxes.slot_offset(index_, 0, sender)}, tiling.slot_pitch};
+  }
+
   /// Stores to peers' outputs are followed by a round of their own.
-  WEFT_DEVICE void take_turns(const Way& way) {
-    const Parts<Index>& tiles = job_.tiling.tiles;
-    const int lag = way.fetch_lag();
-    const Index end = tiles.count + Index{lag} * job_.teams;
+  WEFT_DEVICE void take_turns(const Itinerary& path) {
+    const Parts<Index>& tiles = path.tiling.tiles;
+    const int lag = path.fetch_lag;
+    const Index end = std::max<Index>(tiles.count, index_ + 1) + Index{lag} * job_.teams;
     Spot previous{beyond, 0};
     Spot before_that = previous;
     WEFT_NO_UNROLL
     for (Index tile = index_; tile < end; tile += job_.teams) {
       const Spot now = tile < tiles.count ? spot_of(tiles, tile) : Spot{beyond, 0};
       const Spot lagging = lag == 1 ? previous : before_that;
-      travel(now, lag == 0 ? now : lagging);
-      spread(way.spread_lag() == 0 ? now : previous);
+      spread(path, path.spread_lag == 0 ? now : previous);
+      travel(path, now, lag == 0 ? now : lagging);
       finish_streaming();
       before_that = previous;
       previous = now;
-      if (tile + job_.teams < end ? lag == 0 : !way.outputs_open) continue;
+      if (tile + job_.teams < end ? lag == 0 : !path.stores_to_outputs) continue;
       channel_.exchange();
       if (channel_.failed()) return;
     }
+  }
+
+  /// A rank may not finish while peers read its input, unless a round has shown that they are done.
+  WEFT_DEVICE void take_leave(const Itinerary& path) {
+    if (path.fetch_lag == 0 && !path.stores_to_outputs) {
+      team_.sync();
+      channel_.greet();
+      channel_.await_greetings();
+      channel_.part();
+    }
+    channel_.check_peers();
+    channel_.settle();
   }
 
   template <class Count>
@@ -124,11 +160,15 @@ class BulkExchange {
     return {band * parts.rows, (number - band * parts.per_row) * parts.bytes};
   }
 
-  /// Calls `visit(extent, as_read, as_written)` with a piece of a block's tile, unless it is empty.
-  template <class Visit>
-  WEFT_DEVICE void with_piece(Shape block, Spot tile, const Parts<int>& pieces, int number,
-                              const Visit& visit) const {
-    const Tiling& tiling = job_.tiling;
+  /// A piece of one block's tile, with its place in the slots that are read and that are written.
+  struct Task {
+    Extent extent;
+    Piece read;
+    Piece written;
+  };
+
+  [[nodiscard]] WEFT_DEVICE Task task(const Tiling& tiling, const Parts<int>& pieces, int number,
+                                      Shape block, Spot tile) const {
     const Spot within = spot_of(pieces, number);
     const Spot spot{tile.row + within.row, tile.byte + within.byte};
     const auto clip = [](int piece, int in_tile, Index in_block) {
@@ -136,45 +176,47 @@ class BulkExchange {
     };
     const auto row = static_cast<int>(within.row);
     const auto byte = static_cast<int>(within.byte);
-    const Extent extent{clip(pieces.rows, tiling.tiles.rows - row, block.rows - spot.row),
-                        clip(pieces.bytes, tiling.tiles.bytes - byte, block.columns - spot.byte)};
-    if (extent.empty()) return;
     const int in_slot = row * tiling.slot_pitch + byte;
     const int odd_set = job_.peers.mailboxes.set_bytes();
     const int read_set = channel_.round() % 2 == 0 ? 0 : odd_set;
-    visit(extent, Piece{spot, in_slot + read_set}, Piece{spot, in_slot + odd_set - read_set});
+    const auto piece = [&](int set) {
+      return Piece{spot.byte, static_cast<std::uint32_t>(spot.row),
+                   static_cast<std::uint32_t>(in_slot + set)};
+    };
+    return {{clip(pieces.rows, tiling.tiles.rows - row, block.rows - spot.row),
+             clip(pieces.bytes, tiling.tiles.bytes - byte, block.columns - spot.byte)},
+            piece(read_set),
+            piece(odd_set - read_set)};
   }
 
-  WEFT_DEVICE void travel(Spot posted, Spot fetched) {
-    const Parts<int>& pieces = job_.tiling.copied;
-    const int first = posted.row == beyond ? outline_.posts : 0;
-    const int end = fetched.row == beyond ? outline_.posts : outline_.legs;
-    crew_.deal(end - first, pieces.count, [&](int i, int number) {
-      const Leg& leg = shared_.itinerary.legs[first + i];
-      with_piece(leg.shape, first + i < outline_.posts ? posted : fetched, pieces, number,
-                 [&](Extent extent, const Piece& read, const Piece& written) {
-                   const Rows from = read.at(leg.from);
-                   const bool aligned =
-                       from.starts_aligned() && written.at(leg.to).starts_aligned();
-                   copy_piece(crew_, from, extent, {&leg.to, 1, written}, aligned);
-                 });
+  WEFT_DEVICE void travel(const Itinerary& path, Spot posted, Spot fetched) {
+    const int first = posted.row == beyond ? path.posts : 0;
+    const int end = fetched.row == beyond ? path.posts : path.legs;
+    crew_.deal(end - first, path.tiling.copied.count, [&](int i, int number) WEFT_INLINED {
+      const int stop = 2 * (first + i);
+      const bool posts = first + i < path.posts;
+      const auto [extent, read, written] =
+          task(path.tiling, path.tiling.copied, number, shared_.shapes[posts ? stop : stop + 1],
+               posts ? posted : fetched);
+      if (extent.empty()) return;
+      const PieceList to{&shared_.places[stop + 1], 1, written};
+      const Rows from = read.at(shared_.places[stop]);
+      copy_piece(crew_, from, extent, to, from.starts_aligned() && to[0].starts_aligned());
     });
   }
 
-  WEFT_DEVICE void spread(Spot tile) {
-    if (tile.row == beyond || outline_.spread.empty()) return;
-    const bool reduces = job_.traffic.reduces;
-    const Parts<int>& pieces = reduces ? job_.tiling.reduced : job_.tiling.copied;
-    crew_.deal(1, pieces.count, [&](int, int number) {
-      with_piece(outline_.spread, tile, pieces, number,
-                 [&](Extent extent, const Piece& read, const Piece& written) {
-                   const PieceList from{shared_.itinerary.sources.data(), outline_.sources, read};
-                   const PieceList to{shared_.itinerary.destinations.data(), outline_.destinations,
-                                      written};
-                   if (!reduces) return copy_piece(crew_, from[0], extent, to, spread_aligned_);
-                   reduce_piece(crew_, job_.call, shared_.scales.data(), from, extent, to,
-                                spread_aligned_);
-                 });
+  WEFT_DEVICE void spread(const Itinerary& path, Spot tile) {
+    if (tile.row == beyond || path.destinations == 0) return;
+    const int place = job_.traffic.place(job_.peers.rank);
+    const Shape block = job_.call.sent.shape(place, place == job_.peers.size - 1);
+    crew_.deal(1, path.tiling.spread.count, [&](int, int number) WEFT_INLINED {
+      const auto [extent, read, written] =
+          task(path.tiling, path.tiling.spread, number, block, tile);
+      if (extent.empty()) return;
+      const PieceList from{&shared_.places[path.first_source()], path.sources, read};
+      const PieceList to{&shared_.places[path.first_destination()], path.destinations, written};
+      if (!job_.traffic.reduces) return copy_piece(crew_, from[0], extent, to, spread_aligned_);
+      reduce_piece(crew_, job_.call, shared_.scales.data(), from, extent, to, spread_aligned_);
     });
   }
 
@@ -184,7 +226,6 @@ class BulkExchange {
   const BulkJob& job_;
   Shared& shared_;
   Channel<Team> channel_;
-  Outline outline_{};
   bool spread_aligned_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "collectives/kernels.hpp"
+#include "collectives/pathfinder.hpp"
 #include "src/log.hpp"
 
 namespace weft {
@@ -23,6 +24,11 @@ PlainCall signed_call(detail::State& state, const Collective& collective, int gr
   PlainCall call = collective.call;
   call.signature = state.watchdog->record(description);
   return call;
+}
+
+bool is_in_place(const Traffic& traffic, const PlainCall& call, int rank) {
+  const int place = traffic.place(rank);
+  return !traffic.reduces && traffic.sends(rank) && call.sent.at(place) == call.received.at(place);
 }
 
 PacketCall::Kind kind_of(const Collective& collective, int rank) {
@@ -43,11 +49,11 @@ PacketCall packet_call(const detail::State& state, const PlainCall& call,
         one >= 0 ? device::only(one) : device::first_ranks(state.peers.size);
     return wanted && plan.depth > 0 ? all & ~(with_self ? 0 : device::only(rank)) : 0;
   };
-  const bool there_already = !traffic.reduces && call.sent.at(rank) == call.received.at(rank);
   const Shape block = traffic.largest_block();
   return {.call = call,
           .posts_to = ranks(traffic.destination, traffic.sends(rank), false),
-          .takes_from = ranks(traffic.source, traffic.receives(rank), !there_already),
+          .takes_from =
+              ranks(traffic.source, traffic.receives(rank), !is_in_place(traffic, call, rank)),
           .packs_per_row = block.rows > 1 ? static_cast<int>(ceil_div<Index>(
                                                 block.columns, state.machine.pack_bytes()))
                                           : 0,
@@ -60,15 +66,24 @@ PacketCall packet_call(const detail::State& state, const PlainCall& call,
 BulkJob bulk_job(const device::Peers& peers, const PlainCall& call, const Collective& collective) {
   const PlainPlan& plan = collective.plan;
   const bool direct = plan.protocol == Protocol::direct;
-  return {.peers = peers,
-          .traffic = plan.traffic,
-          .call = call,
-          .published = direct ? collective.buffers : BulkJob::Published{},
-          .tiling = plan.tiling,
-          .teams = plan.teams,
-          .declares = direct || call.reduction.op == Op::premultiplied_sum,
-          .prefers_stores = plan.prefers_stores,
-          .streams_output = plan.streams_output};
+  BulkJob job;
+  job.peers = peers;
+  job.traffic = plan.traffic;
+  job.call = call;
+  job.published = direct ? collective.buffers : BulkJob::Published{};
+  job.teams = plan.teams;
+  job.declares = direct || call.reduction.op == Op::premultiplied_sum;
+  job.streams_output = plan.streams_output;
+  const bool input_open = job.published.in.valid() || !plan.traffic.sends(peers.rank);
+  const bool output_open = job.published.out.valid() || !plan.traffic.receives(peers.rank);
+  for (const bool inputs : {false, true}) {
+    for (const bool outputs : {false, true}) {
+      if ((inputs && !input_open) || (outputs && !output_open)) continue;
+      find_path(plan, peers.rank, {inputs, outputs}, is_in_place(plan.traffic, call, peers.rank),
+                job.itineraries.at(BulkJob::choice(inputs, outputs)));
+    }
+  }
+  return job;
 }
 
 int teams_for(const Striping& striping, const Message& message) {

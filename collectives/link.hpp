@@ -20,6 +20,8 @@ struct Move {
   std::byte* from;
   std::byte* to;
   Index bytes;
+
+  [[nodiscard]] WEFT_DEVICE bool in_packets() const { return kind >= into_packets; }
 };
 
 /// One direction of a team's link with a peer, working through a queue of messages. It lives in the

@@ -33,7 +33,7 @@ class MessageExchange {
  private:
   /// What a crew copies at a time.
   static constexpr int piece_bytes = Team::lanes == 1 ? 1 << 30 : 4 << 10;
-  static constexpr int packet_batch = std::min(Team::copy_batch, 4);
+  static constexpr int packet_batch = std::min(Team::copy_batch, 2);
 
   [[nodiscard]] WEFT_DEVICE int queues() const { return 2 * peers_.size; }
 
@@ -43,11 +43,28 @@ class MessageExchange {
     return busy;
   }
 
+  template <class Holds>
+  [[nodiscard]] WEFT_DEVICE bool any_move(const Holds& holds) const {
+    bool found = false;
+    share_out(team_, queues(), [&](int i) {
+      found |= shared_.moves[i].kind != Move::none && holds(shared_.moves[i], i);
+    });
+    return team_.any(found);
+  }
+
   /// Makes the moves that are ready, and says whether the team may go on.
   WEFT_DEVICE bool step() {
     if (!await_moves()) return false;
-    wipe_boxes_that_are_due();
-    if (team_.any(!make_moves())) return false;
+    if (any_move([](const Move& move, int i) {
+          return i % 2 == outward && PacketBox::is_due_for_wiping(move.part);
+        })) {
+      wipe_boxes_that_are_due();
+    }
+    const bool copies =
+        any_move([](const Move& move, int) { return !move.in_packets() && move.bytes > 0; });
+    const bool complete = move_all_packets();
+    if (copies) copy_all();
+    if (team_.any(!complete)) return false;
     bool good = true;
     share_out(team_, queues(), [&](int i) {
       const Move& move = shared_.moves[i];
@@ -98,33 +115,36 @@ class MessageExchange {
   }
 
   /// Says whether this lane's packets all came.
-  WEFT_DEVICE bool make_moves() {
+  WEFT_DEVICE bool move_all_packets() {
+    constexpr int run = Crew<Team>::lanes * packet_batch;
+    const int runs = ceil_div(context_.job.striping.most_packet_bytes, run * pack_bytes);
     bool complete = true;
+    crew_.deal(runs, queues(), [&](int k, int i) WEFT_INLINED {
+      const Move& move = shared_.moves[i];
+      if (move.in_packets() && k * run * pack_bytes < move.bytes)
+        complete = complete && move_packets(i, k * run + crew_.lane());
+    });
+    return complete;
+  }
+
+  WEFT_DEVICE void copy_all() {
     WEFT_NO_UNROLL
     for (int turn = 0; turn < queues(); ++turn) {
       const int i = 2 * peers_.after(turn / 2 + 1) + turn % 2;
       const Move& move = shared_.moves[i];
-      if (move.kind == Move::none || move.from == move.to) continue;
-      if (move.kind == Move::plain || move.kind == Move::borrowed) {
-        copy(move, i % 2 == outward ? streams_into_slots : shared_.queues[i].is_long());
-        continue;
-      }
-      constexpr int run = Crew<Team>::lanes * packet_batch;
-      crew_.deal(1, ceil_div(static_cast<int>(move.bytes), run * pack_bytes), [&](int, int k) {
-        complete = complete && move_packets(i, k * run + crew_.lane());
-      });
+      if (move.kind == Move::none || move.in_packets() || move.from == move.to) continue;
+      copy(move, i % 2 == outward ? streams_into_slots : shared_.queues[i].is_long());
     }
     finish_streaming();
-    return complete;
   }
 
   WEFT_DEVICE void copy(const Move& move, bool streams) {
-    const Place to{move.to, 0, false, streams};
+    const Place to{move.to, 0, 0, streams ? 1 : 0};
     const bool aligned = Rows{move.from, 0}.aligned() && Rows{move.to, 0}.aligned();
     crew_.deal(1, ceil_div<Index>(move.bytes, piece_bytes), [&](int, Index k) {
       const Index start = k * piece_bytes;
       const Extent extent{1, static_cast<int>(std::min<Index>(piece_bytes, move.bytes - start))};
-      copy_piece(crew_, {move.from + start, 0}, extent, {&to, 1, {{0, start}, start}}, aligned);
+      copy_piece(crew_, {move.from + start, 0}, extent, {&to, 1, {start, 0, 0}}, aligned);
     });
   }
 

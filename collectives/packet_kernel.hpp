@@ -127,7 +127,7 @@ class PacketExchange {
       if (result_part(position).bytes > 0) term(rank, position) = take(rank, position);
     });
     team_.sync();
-    share_out(team_, depth(), [&](int position) {
+    share_out(team_, depth(), [&](int position) WEFT_INLINED {
       const Part part = result_part(position);
       if (part.bytes == 0) return;
       const Pack result = add_up(position);
@@ -154,7 +154,7 @@ class PacketExchange {
 
   [[nodiscard]] WEFT_DEVICE Pack add_up(int position) const {
     constexpr int group = Team::reduce_group;
-    const auto with = [&](const auto& reducer) {
+    const auto with = [&](const auto& reducer) WEFT_INLINED {
       return fold<1, group>(reducer, peers_.size, [&](int first, Terms<1, group>& terms) {
         WEFT_UNROLL
         for (int s = 0; s < group; ++s) {

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <cstring>
 
-#include "collectives/itinerary.hpp"
 #include "collectives/reducers.hpp"
 #include "weft/device/lines.hpp"
 #include "weft/device/reduce.hpp"
@@ -15,14 +14,24 @@
 
 namespace weft::device::inline WEFT_PLATFORM {
 
+/// The start of a block in a buffer, or the slot of an even round.
+struct alignas(16) Place {
+  std::byte* data;
+  Index pitch;
+  int is_slot;  ///< These two are words, which a GPU tests with no unpacking.
+  int streams;
+};
+
 /// The same piece of any block, or of any slot.
 struct Piece {
-  Spot spot;
-  Index in_slot;  ///< From the start of an even round's slot.
+  Index byte;
+  std::uint32_t row;
+  std::uint32_t in_slot;  ///< From the start of an even round's slot.
 
   [[nodiscard]] WEFT_DEVICE Rows at(const Place& place) const {
-    const Index pitch = place.pitch;
-    return {place.data + (place.is_slot ? in_slot : spot.row * pitch + spot.byte), pitch};
+    const bool is_slot = place.is_slot != 0;
+    const Index down = is_slot ? 0U : row;
+    return {place.data + down * place.pitch + (is_slot ? in_slot : byte), place.pitch};
   }
 };
 
@@ -34,8 +43,7 @@ struct PieceList {
   [[nodiscard]] WEFT_DEVICE std::size_t size() const { return count; }
   WEFT_DEVICE Rows operator[](std::size_t i) const { return piece.at(places[i]); }
   [[nodiscard]] WEFT_DEVICE LineEnd line(int i) const {
-    const Place place = places[i];
-    return {piece.at(place).data, place.streams};
+    return {piece.at(places[i]).data, places[i].streams != 0};
   }
 };
 
@@ -50,8 +58,8 @@ WEFT_OUT_OF_LINE void reduce_any_piece(Team crew, const PlainCall& call,
                                        const std::uint64_t* scales, PieceList from, Extent extent,
                                        PieceList to) {
   reduce_ragged_rows(
-      crew, [&](const auto& action) { return with_reducer(call, scales, action); }, from, extent,
-      to);
+      crew, [&](const auto& action) WEFT_INLINED { return with_reducer(call, scales, action); },
+      from, extent, to);
 }
 
 WEFT_DEVICE bool is_line(Extent extent) { return extent.rows == 1 && extent.whole_packs(); }
@@ -62,7 +70,7 @@ WEFT_DEVICE void copy_run(Team /*lane*/, const std::byte* from, int bytes, const
                           Spot at) {
   for (int i = 0; i < to.count; ++i) {
     std::byte* const target = to[i].at(at.row, at.byte);
-    if (to.places[i].streams) {
+    if (to.places[i].streams != 0) {
       stream_bytes(target, from, bytes);
     } else {
       memcpy(target, from, bytes);
@@ -101,7 +109,7 @@ WEFT_DEVICE void reduce_piece(Team crew, const PlainCall& call, const std::uint6
   } else if (aligned && is_line(extent)) {
     const auto source = [&](int i) { return from[i].data; };
     const auto destination = [&](int i) { return to.line(i); };
-    with_reducer(call, scales, [&](const auto& reducer) {
+    with_reducer(call, scales, [&](const auto& reducer) WEFT_INLINED {
       if (from.count <= 2)
         return reduce_line<2>(crew, reducer, from.count, source, extent.bytes, to.count,
                               destination);

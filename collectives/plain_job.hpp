@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "collectives/itinerary.hpp"
 #include "collectives/traffic.hpp"
 #include "weft/device/peers.hpp"
 #include "weft/reduction.hpp"
@@ -88,24 +89,6 @@ struct PacketJob {
   }
 };
 
-/// Equal parts of a matrix of bytes, numbered row by row.
-template <class Count>
-struct Parts {
-  int rows;
-  int bytes;
-  Count per_row;
-  Count count;
-};
-
-/// Each block is cut into tiles that fit a slot, and a team takes one of every block in each turn.
-/// Its crews share a tile out in pieces.
-struct Tiling {
-  Parts<Index> tiles;
-  Parts<int> copied;
-  Parts<int> reduced;
-  int slot_pitch;
-};
-
 struct BulkJob {
   /// Where a rank's peers find its buffers. An address is not valid if they must not.
   struct Published {
@@ -117,11 +100,15 @@ struct BulkJob {
   Traffic traffic;
   PlainCall call;
   Published published;
-  Tiling tiling;
   int teams;
   bool declares;        ///< Whether ranks first tell each other of their buffers and scales.
-  bool prefers_stores;  ///< To loads, where either could reach the peers' buffers.
   bool streams_output;  ///< Past the cache, which it would not fit.
+  /// Only those that this rank's own buffers leave possible are filled in.
+  std::array<Itinerary, 4> itineraries;
+
+  static constexpr int choice(bool inputs_open, bool outputs_open) {
+    return (inputs_open ? 1 : 0) + (outputs_open ? 2 : 0);
+  }
 };
 
 }  // namespace weft

@@ -19,15 +19,17 @@ bool can_be_relayed(const Traffic& traffic) {
   return traffic.ranks > 1 && !traffic.is_cut_by(Cut::sender) && !traffic.is_cut_by(Cut::receiver);
 }
 
-Traffic relayed(Traffic traffic) {
+Traffic relayed(const Machine& machine, Traffic traffic) {
   const Index ranks = traffic.ranks;
   const bool by_rows = traffic.rows.extent >= 8 * ranks || traffic.bytes.extent < 64 * ranks;
   Cut& cut = by_rows && traffic.rows.extent > 1 ? traffic.rows : traffic.bytes;
   const Index multiple = &cut == &traffic.rows ? 1 : cut.extent < 4096 * ranks ? 64 : 512;
   cut.by = Cut::receiver;
   cut.each = ceil_div(cut.extent, ranks);
-  // Parts that others reduce for a root cross once more, and may add only a tenth to the traffic.
-  if (traffic.destination >= 0 && traffic.rows.extent * traffic.bytes.extent >= large_bytes) {
+  // Parts that others reduce for a root cross once more, and may add only a tenth to what links
+  // carry.
+  if (traffic.destination >= 0 && !machine.one_device &&
+      traffic.rows.extent * traffic.bytes.extent >= large_bytes) {
     cut.each = std::min(cut.each, cut.extent / 10 - multiple);
   }
   cut.each = round_up(std::max<Index>(cut.each, 0), multiple);
@@ -96,29 +98,36 @@ Parts<Count> cut_up(Shape whole, Index most, Index pack_bytes) {
           static_cast<Count>(per_row * ceil_div(whole.rows, rows))};
 }
 
-/// A turn's slots stay in the cache, and a GPU's piece is what a warp has in flight.
-Tiling plan_tiling(const Machine& machine, const Traffic& traffic) {
-  static const Index turn_bytes = static_cast<Index>(knob("K_TURN", 64)) << 10;
+/// Tiles of at most `room` bytes, equally many for each team. On a GPU each of 16 warps gets a
+/// piece, which is a multiple of what it has in flight at once.
+Tiling plan_tiling(const Machine& machine, const Traffic& traffic, Index room) {
+  constexpr Index warps = 16;
   constexpr Index cpu_piece = 32 << 10;
   const Shape block = traffic.largest_block();
-  const bool on_cpu = machine.backend == Backend::cpu;
-  const Index slots =
-      traffic.is_cut_by(Cut::receiver) ? std::max(1, traffic.ranks - (traffic.relayed ? 0 : 1)) : 1;
-  const Index room = std::clamp<Index>((on_cpu ? 256 << 10 : turn_bytes) / slots / 4096 * 4096,
-                                       4096, machine.mailboxes().slot_bytes);
   const Index turns = ceil_div(block.elements(), machine.teams * room);
-  const Index each = round_up<Index>(ceil_div(block.elements(), machine.teams * turns), 512);
-  const auto tiles = cut_up<Index>(block, std::max<Index>(each, 2048), machine.pack_bytes());
-  const auto pieces = [&](Index on_gpu) {
-    return cut_up<int>({tiles.rows, tiles.bytes}, on_cpu ? cpu_piece : on_gpu,
-                       machine.pack_bytes());
+  const Index even = ceil_div(block.elements(), machine.teams * turns);
+  const Index each = turns > 32 ? room : std::max<Index>(round_up<Index>(even, 512), 2048);
+  const auto tiles = cut_up<Index>(block, each, machine.pack_bytes());
+  const auto pieces = [&](Index in_flight, Index least) {
+    const Index share = ceil_div(each, warps);
+    const Index on_gpu = share > in_flight ? round_up(share, in_flight)
+                                           : std::max(round_up<Index>(share, 512), least);
+    return cut_up<int>({tiles.rows, tiles.bytes},
+                       machine.backend == Backend::cpu ? cpu_piece : on_gpu, machine.pack_bytes());
   };
-  // A tile for several places is cut finer, so that more warps get some.
-  const Index copied = traffic.is_cut_by(Cut::receiver)
-                           ? 4096
-                           : std::clamp<Index>(round_up<Index>(each / 8, 512), 512, 4096);
-  return {tiles, pieces(copied), pieces(traffic.ranks <= 2 ? 2048 : 1024),
+  return {tiles, pieces(4096, 4096),
+          traffic.reduces ? pieces(traffic.ranks <= 2 ? 2048 : 1024, 512) : pieces(4096, 1024),
           round_up(tiles.bytes, machine.pack_bytes())};
+}
+
+/// The slots of a turn stay in the cache.
+Index staged_tile_bytes(const Machine& machine, const Traffic& traffic) {
+  static const Index gpu_turn = static_cast<Index>(knob("K_TURN", 96)) << 10;
+  const Index turn_bytes = machine.backend == Backend::cpu ? 256 << 10 : gpu_turn;
+  const int others = traffic.ranks - (traffic.relayed ? 0 : 1);
+  const Index slots = traffic.is_cut_by(Cut::receiver) ? std::max(1, others) : 1;
+  return std::min<Index>(std::max<Index>(turn_bytes / slots / 4096, 1) * 4096,
+                         machine.mailboxes().slot_bytes);
 }
 
 /// Loads need no fence after them, and share a root's work out. Stores read a block only once.
@@ -151,14 +160,16 @@ PlainPlan plan_plain(const Machine& machine, const Traffic& traffic) {
     }
   };
   consider(traffic);
-  if (can_be_relayed(traffic)) consider(relayed(traffic));
+  if (can_be_relayed(traffic)) consider(relayed(machine, traffic));
 
   Index turns = 0;
   if (plan.protocol != Protocol::packets) {
-    plan.tiling = plan_tiling(machine, plan.traffic);
+    static const Index direct_tile = static_cast<Index>(knob("K_DIRECT", 128)) << 10;
+    plan.staged = plan_tiling(machine, plan.traffic, staged_tile_bytes(machine, plan.traffic));
+    plan.direct = plan_tiling(machine, plan.traffic, direct_tile);
     plan.prefers_stores = prefers_stores(machine, plan.traffic);
     plan.streams_output = traffic.rows.extent * traffic.bytes.extent >= beyond_cache_bytes;
-    turns = plan.tiling.tiles.count;
+    turns = plan.staged.tiles.count;
   } else if (const Index packs = packs_of(machine, plan.traffic); packs > 0) {
     plan.depth = static_cast<int>(depth_of_packets(machine, packs));
     turns = ceil_div<Index>(packs, plan.depth);
@@ -169,7 +180,7 @@ PlainPlan plan_plain(const Machine& machine, const Traffic& traffic) {
 
 std::string to_string(const PlainPlan& plan) {
   constexpr std::array names{"packets", "staged", "direct"};
-  const Parts<Index>& tiles = plan.tiling.tiles;
+  const Parts<Index>& tiles = plan.staged.tiles;
   return concat(names.at(static_cast<int>(plan.protocol)), plan.traffic.relayed ? ", two" : ", one",
                 "-shot, ", plan.teams, " teams, ",
                 plan.protocol == Protocol::packets

@@ -22,7 +22,8 @@ struct PlainPlan {
   Traffic traffic;  ///< Cut for the relays, if there are to be any.
   int teams = 1;
   int depth = 0;  ///< Of packets: a team's packs of each block, a power of two.
-  Tiling tiling{};
+  Tiling staged{};
+  Tiling direct{};  ///< For when no slot is used.
   bool prefers_stores = false;
   bool streams_output = false;
 };

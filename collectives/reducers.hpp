@@ -13,8 +13,9 @@ namespace weft::device::inline WEFT_PLATFORM {
 template <class Action>
 WEFT_DEVICE decltype(auto) with_reducer(const PlainCall& call, const std::uint64_t* scales,
                                         const Action& action) {
-  return visit(call.type,
-               [&](auto tag) { return action(Reducer<decltype(tag)>{call.reduction.op, scales}); });
+  return visit(call.type, [&](auto tag) WEFT_INLINED {
+    return action(Reducer<decltype(tag)>{call.reduction.op, scales});
+  });
 }
 
 /// This rank's scale as a Reducer reads it, if there is one.

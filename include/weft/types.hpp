@@ -20,7 +20,7 @@ inline constexpr int op_count = static_cast<int>(Op::premultiplied_sum) + 1;
 
 /// Calls `visitor(T{})` with the C++ type that `type` stands for.
 template <class Visitor>
-constexpr decltype(auto) visit(Type type, const Visitor& visitor) {
+[[gnu::always_inline]] constexpr decltype(auto) visit(Type type, const Visitor& visitor) {
   switch (type) {
     case Type::int8: return visitor(std::int8_t{});
     case Type::uint8: return visitor(std::uint8_t{});

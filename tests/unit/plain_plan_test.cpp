@@ -2,16 +2,14 @@
 
 #include <gtest/gtest.h>
 
-#include <bit>
 #include <vector>
 
-#include "collectives/itinerary.hpp"
+#include "collectives/pathfinder.hpp"
 #include "tests/support/data.hpp"
 
 namespace {
 
 using namespace weft;
-using namespace weft::device;
 
 struct Operation {
   const char* name;
@@ -40,47 +38,28 @@ std::vector<Operation> operations(Index bytes, int ranks, int root) {
           {"scatter", {one_row, by_receiver, size, one, all}, to_each}};
 }
 
-/// Addresses that are never followed: the rank is in the top bits, and then the segment.
-std::byte* address(int rank, int segment) {
-  return std::bit_cast<std::byte*>(std::uintptr_t{1U + rank} << 52 | std::uintptr_t{0U + segment}
-                                                                         << 44);
-}
-
 /// What one rank's itinerary loads from, and stores to, the memory of other ranks.
-Index bytes_crossing(const Machine& machine, const PlainPlan& plan, int rank, bool inputs_open,
-                     bool outputs_open) {
-  std::vector<std::byte*> table(3UL * machine.ranks);
-  for (int i = 0; i < std::ssize(table); ++i)
-    table[i] = address(i % machine.ranks, i / machine.ranks);
-  BulkJob job{};
-  job.peers = {rank,    machine.ranks, table.data(), table[rank], machine.mailboxes(),
-               nullptr, nullptr};
-  job.traffic = plan.traffic;
-  job.call.sent = fan_of(plan.traffic, Cut::sender, rank, {address(rank, 1)});
-  job.call.received =
-      fan_of(plan.traffic, Cut::receiver, rank, {address(rank, 2), Type::uint8, 0, 0, 1L << 32});
-  job.tiling = plan.tiling;
-  job.prefers_stores = plan.prefers_stores;
-  const bool direct = plan.protocol == Protocol::direct;
-  const Way way(job, direct && inputs_open, direct && outputs_open);
-  const Pathfinder finder(job, 0, way);
-  const std::vector declarations(machine.ranks, Declaration{{{1, 0}, {2, 0}}, 0, 0, 0});
-  Itinerary itinerary{};
-  for (int i = 0; i < machine.ranks; ++i) finder.add(i, declarations.data(), itinerary);
-
-  Index bytes = 0;
-  const auto count = [&](const Place& place, Shape shape) {
-    const bool remote = std::bit_cast<std::uintptr_t>(place.data) >> 52 != 1U + rank;
-    if (remote && !shape.empty()) bytes += shape.elements();
+Index bytes_crossing(const PlainPlan& plan, int rank, Openness open) {
+  const Traffic& traffic = plan.traffic;
+  Itinerary path{};
+  find_path(plan, rank, plan.protocol == Protocol::direct ? open : Openness{}, false, path);
+  const auto block = [&](Cut::By role, int peer) {
+    const int place = traffic.place(peer);
+    const Shape shape = fan_of(traffic, role, rank, {}).shape(place, place == traffic.ranks - 1);
+    return shape.empty() ? 0 : shape.elements();
   };
-  const Outline& outline = finder.outline();
-  for (int i = 0; i < outline.legs; ++i) {
-    count(itinerary.legs.at(i).from, itinerary.legs.at(i).shape);
-    count(itinerary.legs.at(i).to, itinerary.legs.at(i).shape);
+  Index bytes = 0;
+  for (int i = 0; i < path.stop_count(); ++i) {
+    const Stop stop = path.stops.at(i);
+    const bool here =
+        stop.kind == Stop::own_input || stop.kind == Stop::own_output || stop.kind == Stop::inbox;
+    if (here || stop.rank == rank) continue;
+    if (i >= path.first_source()) {
+      bytes += block(Cut::sender, rank);
+    } else {
+      bytes += block(i < 2 * path.posts ? Cut::sender : Cut::receiver, stop.rank);
+    }
   }
-  for (int i = 0; i < outline.sources; ++i) count(itinerary.sources.at(i), outline.spread);
-  for (int i = 0; i < outline.destinations; ++i)
-    count(itinerary.destinations.at(i), outline.spread);
   return bytes;
 }
 
@@ -96,8 +75,7 @@ TEST(PlainPlan, FromFourMebibytesLittleMoreThanTheFewestBytesCrossNvlink) {
         for (int open = 0; open < 4; ++open) {
           double moved = 0;
           for (int rank = 0; rank < ranks; ++rank) {
-            moved +=
-                static_cast<double>(bytes_crossing(machine, plan, rank, open % 2 == 1, open >= 2));
+            moved += static_cast<double>(bytes_crossing(plan, rank, {open % 2 == 1, open >= 2}));
           }
           EXPECT_GE(moved, fewest);
           EXPECT_LE(moved, 1.1 * fewest);
@@ -124,9 +102,9 @@ TEST(PlainPlan, WhatATeamTakesAtOnceFitsItsBoxOrItsSlot) {
         ASSERT_GE(plan.teams * payload, block.columns);
         ASSERT_LE(payload * (plan.traffic.relayed ? 4 : 2), machine.mailboxes().box_bytes);
       } else {
-        const Parts<Index>& tiles = plan.tiling.tiles;
+        const Parts<Index>& tiles = plan.staged.tiles;
         ASSERT_GE(tiles.per_row * tiles.bytes, block.columns);
-        ASSERT_LE(tiles.rows * plan.tiling.slot_pitch, machine.mailboxes().slot_bytes);
+        ASSERT_LE(tiles.rows * plan.staged.slot_pitch, machine.mailboxes().slot_bytes);
       }
     }
   }

@@ -76,7 +76,7 @@ WEFT_DEVICE void reduce_line(Team team, const Reducer<T>& reducer, int sources, 
                              int bytes, int destinations, const To& to) {
   // Bytes take four times the room once they are widened.
   constexpr int size = std::clamp(Team::copy_batch / Group, 1, sizeof(T) == 1 ? 2 : 4);
-  const auto make = [&](const auto& batch) {
+  const auto make = [&](const auto& batch) WEFT_INLINED {
     return fold<size, Group>(reducer, sources, [&](int first, Terms<size, Group>& terms) {
       WEFT_UNROLL
       for (int s = 0; s < Group; ++s) {

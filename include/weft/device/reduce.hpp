@@ -80,7 +80,7 @@ WEFT_DEVICE void reduce_ragged_rows(Team team, const WithReducer& with_reducer, 
                                     Extent extent, const To& to) {
   constexpr int group = Team::reduce_group;
   const int sources = static_cast<int>(from.size());
-  for_each_batch<1>(team, extent, [&](const Batch& batch) {
+  for_each_batch<1>(team, extent, [&](const Batch& batch) WEFT_INLINED {
     const int bytes = std::min(extent.bytes - static_cast<int>(batch.byte), int{pack_bytes});
     const auto load = [&](int first, Terms<1, group>& terms) {
       std::array<Part, group> parts{};
@@ -92,8 +92,9 @@ WEFT_DEVICE void reduce_ragged_rows(Team team, const WithReducer& with_reducer, 
       WEFT_UNROLL
       for (int s = 0; s < group; ++s) terms[s][0] = packs[s];
     };
-    const Pack result = with_reducer(
-        [&](const auto& reducer) { return fold<1, group>(reducer, sources, load)[0]; });
+    const Pack result = with_reducer([&](const auto& reducer) WEFT_INLINED {
+      return fold<1, group>(reducer, sources, load)[0];
+    });
     WEFT_NO_UNROLL
     for (std::size_t i = 0; i < to.size(); ++i) {
       store_part({to[i].at(batch.row, batch.byte), bytes}, result);

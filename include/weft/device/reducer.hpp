@@ -97,7 +97,10 @@ struct Reducer {
 
   [[nodiscard]] WEFT_DEVICE Wide scale_of(int source) const {
     Wide scale{};
-    if (op == Op::premultiplied_sum) memcpy(&scale, scales + source, sizeof(Wide));
+    if (op == Op::premultiplied_sum) {
+      const std::uint64_t bits = scales[source];
+      memcpy(&scale, &bits, sizeof(Wide));
+    }
     return scale;
   }
 
@@ -147,7 +150,7 @@ WEFT_DEVICE std::array<Pack, Size> fold(const Reducer<T>& reducer, int sources, 
   do {
     Terms<Size, Group> terms{};
     load(first, terms);
-    reducer.with_step([&](const auto& step) {
+    reducer.with_step([&](const auto& step) WEFT_INLINED {
       WEFT_UNROLL
       for (int s = 0; s < Group; ++s) {
         if (s > 0 && first + s >= sources) break;

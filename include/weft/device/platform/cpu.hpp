@@ -16,6 +16,7 @@
 #define WEFT_PLATFORM cpu
 #define WEFT_DEVICE inline
 #define WEFT_OUT_OF_LINE inline  // Inlined all the same, to be compiled for each vector width.
+#define WEFT_INLINED
 #define WEFT_UNROLL
 #define WEFT_NO_UNROLL
 

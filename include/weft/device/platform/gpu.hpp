@@ -9,6 +9,8 @@
 #define WEFT_DEVICE __device__ __forceinline__
 /// For code that is long and seldom run: a jump over it would miss the instruction cache.
 #define WEFT_OUT_OF_LINE __device__ __attribute__((noinline)) inline
+/// For a long lambda, whose captures would otherwise be read through local memory.
+#define WEFT_INLINED __attribute__((always_inline))
 #define WEFT_UNROLL _Pragma("unroll")
 #define WEFT_NO_UNROLL _Pragma("unroll 1")
 
