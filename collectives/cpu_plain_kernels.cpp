@@ -4,6 +4,7 @@
 #include "collectives/message_kernel.hpp"
 #include "collectives/packet_batches.hpp"
 #include "collectives/packet_kernel.hpp"
+#include "collectives/short_messages.hpp"
 
 namespace weft {
 
@@ -39,7 +40,9 @@ class CpuKernels final : public PlainKernels {
               Stream /*stream*/) const override {
     launch_on_cpu<Vectors::baseline>(job.teams, [&](int team) {
       thread_local MessageExchange<WholeTeam>::Shared shared;
-      MessageExchange(WholeTeam{}, {job, messages.data(), team}, shared).run();
+      const Queue::Context context{job, messages.data(), team};
+      if (are_short(job, messages, 1)) return run_short_messages(WholeTeam{}, context);
+      MessageExchange(WholeTeam{}, context, shared).run();
     });
   }
 };

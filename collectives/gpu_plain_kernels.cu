@@ -6,14 +6,19 @@
 #include "collectives/message_kernel.hpp"
 #include "collectives/packet_batches.hpp"
 #include "collectives/packet_kernel.hpp"
+#include "collectives/short_messages.hpp"
 
 namespace weft {
+double knob(const char* name, double otherwise);
 
 namespace {
 
 using namespace device;
 
 static_assert(Machine{Backend::cuda}.pack_bytes() == pack_bytes);
+
+/// A lane of packets has one load in flight, so there are as many as a block may have.
+using PacketTeam = BlockTeam<1024>;
 
 /// As many as fit the 4 KiB of parameters that every GPU takes, and CUDA's 32 KiB.
 constexpr int few_calls = 16;
@@ -48,23 +53,23 @@ WEFT_DEVICE int team_index() { return static_cast<int>(blockIdx.x); }
 /// Out of line, so that jobs of all capacities share the code.
 __device__ __attribute__((noinline)) void run_batch(const Peers& peers, PacketItems items,
                                                     PacketScratch& scratch) {
-  run_packets<AnyReduction>(WholeTeam{}, team_index(), peers, items, scratch);
+  run_packets<AnyReduction>(PacketTeam{}, team_index(), peers, items, scratch);
 }
 
 template <int Capacity>
-__global__ void __launch_bounds__(WholeTeam::lanes)
+__global__ void __launch_bounds__(PacketTeam::lanes)
     batch_kernel(WEFT_GRID_CONSTANT PacketJob<Capacity> job) {
   __shared__ PacketScratch scratch;
   await_previous_kernel();
   run_batch(job.peers, job.view(), scratch);
 }
 
-template <class Arithmetic>
-__global__ void __launch_bounds__(WholeTeam::lanes)
+template <class Arithmetic, class Team = PacketTeam>
+__global__ void __launch_bounds__(Team::lanes, 1)
     packet_kernel(WEFT_GRID_CONSTANT PacketJob<1> job) {
   __shared__ PacketScratch scratch;
   await_previous_kernel();
-  run_packets<Arithmetic>(WholeTeam{}, team_index(), job.peers, job.view(), scratch);
+  run_packets<Arithmetic>(Team{}, team_index(), job.peers, job.view(), scratch);
 }
 
 /// The one list of instantiations for a lone call.
@@ -104,6 +109,12 @@ __global__ void __launch_bounds__(WholeTeam::lanes)
 }
 
 __global__ void __launch_bounds__(WholeTeam::lanes)
+    short_message_kernel(WEFT_GRID_CONSTANT MessageLaunch launch) {
+  await_previous_kernel();
+  run_short_messages(WholeTeam{}, {launch.job, launch.messages.data(), team_index()});
+}
+
+__global__ void __launch_bounds__(WholeTeam::lanes)
     deposit_kernel(WEFT_GRID_CONSTANT Deposit deposit) {
   await_previous_kernel();
   share_out(WholeTeam{}, deposit.count, [&](int i) { deposit.list[i] = deposit.messages[i]; });
@@ -115,7 +126,13 @@ class GpuKernels final : public PlainKernels {
 
   void launch(const Peers& peers, std::span<const PacketCall> calls, Stream stream) const override {
     launch_in_batches<few_calls, many_calls>(peers, calls, [&](const auto& job) {
-      launch_kernel(kernel_for(job), job, grid(job.teams), stream);
+      static const int lanes = static_cast<int>(knob("K_LANES", 1024));
+      if constexpr (std::is_same_v<decltype(job), const PacketJob<1>&>) {
+        if (lanes == 256 && kernel_for(job) == packet_kernel<float>)
+          return launch_kernel(packet_kernel<float, BlockTeam<256>>, job, grid(job.teams, 256),
+                               stream);
+      }
+      launch_kernel(kernel_for(job), job, grid(job.teams, PacketTeam::lanes), stream);
     });
   }
 
@@ -131,11 +148,16 @@ class GpuKernels final : public PlainKernels {
     } else {
       launch.list = deposit(job.peers, messages, stream);
     }
-    launch_kernel(message_kernel, launch, grid(job.teams), stream);
+    static_assert(Crew<WholeTeam>::per_team <= few_messages);
+    const bool is_short = are_short(job, messages, Crew<WholeTeam>::per_team);
+    launch_kernel(is_short ? short_message_kernel : message_kernel, launch, grid(job.teams),
+                  stream);
   }
 
  private:
-  [[nodiscard]] Grid grid(int teams) const { return {teams, WholeTeam::lanes, 0, eager_}; }
+  [[nodiscard]] Grid grid(int teams, int lanes = WholeTeam::lanes) const {
+    return {teams, lanes, 0, eager_};
+  }
 
   /// By kernels, whose parameters a graph keeps, and not by a copy from memory that must live on.
   [[nodiscard]] Message* deposit(const Peers& peers, std::span<const Message> messages,
@@ -163,6 +185,7 @@ const PlainKernels& load_gpu_plain_kernels(const DeviceInfo& /*gpu*/) {
   load_kernel(batch_kernel<many_calls>);
   load_kernel(bulk_kernel);
   load_kernel(message_kernel);
+  load_kernel(short_message_kernel);
   static const GpuKernels in_turn(false);
   static const GpuKernels overlapping(true);
   // It is the architecture of the code that says whether await_previous_kernel is there.

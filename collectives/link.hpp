@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -24,8 +25,11 @@ struct Move {
   [[nodiscard]] WEFT_DEVICE bool in_packets() const { return kind >= into_packets; }
 };
 
-/// One direction of a team's link with a peer, working through a queue of messages. It lives in the
-/// team's shared memory and belongs to one lane.
+/// A crew moves a part's packets in runs of this length.
+template <Lanes Team>
+inline constexpr int packet_run_bytes = std::min(Team::copy_batch, 4) * Team::lanes * pack_bytes;
+
+/// One direction of a team's link with a peer, working through a queue of messages.
 ///
 /// The team's stripe of a message goes in numbered *parts*, each announced by a letter. A short
 /// stripe is one part, in packets. A long one in the heap is one part that is only an address, from
@@ -87,6 +91,38 @@ class Queue {
             staging(context, peers.mailbox, peer_), data_, staged_bytes(peers)};
   }
 
+  /// Says whether this lane's packets came.
+  template <Lanes Team>
+  WEFT_DEVICE bool move_packets(Team crew, const Context& context, Move move, int run) const {
+    constexpr int step = Team::lanes;
+    constexpr int batch = packet_run_bytes<Team> / (step * pack_bytes);
+    const int first = run * batch * step + crew.lane();
+    const PacketBox box(sends_ ? move.to : move.from, move.part);
+    std::array<Part, batch> parts;
+    int count = 0;
+    WEFT_UNROLL
+    for (int i = 0; i < batch; ++i) {
+      const int byte = (first + i * step) * pack_bytes;
+      parts[i] = {(sends_ ? move.from : move.to) + byte,
+                  std::clamp(static_cast<int>(move.bytes) - byte, 0, int{pack_bytes})};
+      count += parts[i].bytes > 0 ? 1 : 0;
+    }
+    std::array<Pack, batch> packs{};
+    if (sends_) {
+      packs = load_parts(parts);
+      WEFT_UNROLL
+      for (int i = 0; i < batch; ++i) {
+        if (i < count) box.store(first + i * step, packs[i]);
+      }
+      return true;
+    }
+    const bool arrived = wait(context.job.peers, context.team, awaited(), [&] {
+      return Absences{box.take(first, step, count, packs) ? 0 : only(peer_)};
+    });
+    store_parts(parts, packs);
+    return arrived;
+  }
+
   /// Whether what a move copied can be trusted.
   [[nodiscard]] WEFT_DEVICE bool is_good(const Context& context, const Move& move) const {
     return move.kind != Move::borrowed ||
@@ -113,10 +149,16 @@ class Queue {
     if (left_ == 0) take_next_stripe(context);
   }
 
-  /// The box that the next part would fill.
-  [[nodiscard]] WEFT_DEVICE std::byte* outgoing_box(const Context& context) const {
+  /// Whatever a part is made of, the box of its parity is free while it is sent. A barrier follows.
+  template <Lanes Team>
+  WEFT_DEVICE void wipe_box(Team team, const Context& context) const {
     const Peers& peers = context.job.peers;
-    return there_ + peers.mailboxes.link_box_offset(context.team, parts_ + 1, peers.rank);
+    const Index box = peers.mailboxes.link_box_offset(context.team, parts_ + 1, peers.rank);
+    PacketBox(there_ + box, parts_ + 1).wipe(team, peers.mailboxes.link_box_bytes);
+  }
+
+  [[nodiscard]] WEFT_DEVICE bool must_wipe_before(const Move& move) const {
+    return move.kind != Move::none && sends_ && PacketBox::is_due_for_wiping(move.part);
   }
 
  private:
@@ -179,7 +221,7 @@ class Queue {
       data_ = message.data + whole.first + start;
       heap_ = {message.heap.segment, message.heap.offset + whole.first + start};
       left_ = std::min(stripe, whole.count - start);
-      in_packets_ = std::min(stripe, whole.count) <= striping.most_packet_bytes;
+      in_packets_ = striping.goes_in_packets(whole.count);
       long_ = whole.count >= beyond_cache_bytes;
       call_signature_ = message.signature;
       signature_ =

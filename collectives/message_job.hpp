@@ -46,6 +46,10 @@ struct Striping {
     if (bytes <= Index{teams} * least_bytes) return least_bytes;
     return round_up(ceil_div<Index>(bytes, teams), multiple);
   }
+
+  [[nodiscard]] constexpr bool goes_in_packets(Index bytes) const {
+    return std::min(bytes, stripe_bytes(bytes)) <= most_packet_bytes;
+  }
 };
 
 /// Goes with a list of messages that is sorted by queue.

@@ -33,7 +33,6 @@ class MessageExchange {
  private:
   /// What a crew copies at a time.
   static constexpr int piece_bytes = Team::lanes == 1 ? 1 << 30 : 4 << 10;
-  static constexpr int packet_batch = std::min(Team::copy_batch, 2);
 
   [[nodiscard]] WEFT_DEVICE int queues() const { return 2 * peers_.size; }
 
@@ -55,9 +54,8 @@ class MessageExchange {
   /// Makes the moves that are ready, and says whether the team may go on.
   WEFT_DEVICE bool step() {
     if (!await_moves()) return false;
-    if (any_move([](const Move& move, int i) {
-          return i % 2 == outward && PacketBox::is_due_for_wiping(move.part);
-        })) {
+    if (any_move(
+            [&](const Move& move, int i) { return shared_.queues[i].must_wipe_before(move); })) {
       wipe_boxes_that_are_due();
     }
     const bool copies =
@@ -102,27 +100,24 @@ class MessageExchange {
     return !team_.any(vigil.failed());
   }
 
-  /// Whatever a part is made of, the box of its parity is free while it is sent.
   WEFT_DEVICE void wipe_boxes_that_are_due() {
     WEFT_NO_UNROLL
-    for (int i = outward; i < queues(); i += 2) {
-      const Move& move = shared_.moves[i];
-      if (move.kind == Move::none || !PacketBox::is_due_for_wiping(move.part)) continue;
-      PacketBox(shared_.queues[i].outgoing_box(context_), move.part)
-          .wipe(team_, peers_.mailboxes.link_box_bytes);
-      team_.sync();
+    for (int i = 0; i < queues(); ++i) {
+      if (shared_.queues[i].must_wipe_before(shared_.moves[i]))
+        shared_.queues[i].wipe_box(team_, context_);
     }
+    team_.sync();
   }
 
   /// Says whether this lane's packets all came.
   WEFT_DEVICE bool move_all_packets() {
-    constexpr int run = Crew<Team>::lanes * packet_batch;
-    const int runs = ceil_div(context_.job.striping.most_packet_bytes, run * pack_bytes);
+    const int runs =
+        ceil_div(context_.job.striping.most_packet_bytes, packet_run_bytes<Crew<Team>>);
     bool complete = true;
-    crew_.deal(runs, queues(), [&](int k, int i) WEFT_INLINED {
+    crew_.deal(runs, queues(), [&](int run, int i) WEFT_INLINED {
       const Move& move = shared_.moves[i];
-      if (move.in_packets() && k * run * pack_bytes < move.bytes)
-        complete = complete && move_packets(i, k * run + crew_.lane());
+      if (!move.in_packets() || run * packet_run_bytes<Crew<Team>> >= move.bytes) return;
+      complete = complete && shared_.queues[i].move_packets(crew_, context_, move, run);
     });
     return complete;
   }
@@ -146,36 +141,6 @@ class MessageExchange {
       const Extent extent{1, static_cast<int>(std::min<Index>(piece_bytes, move.bytes - start))};
       copy_piece(crew_, {move.from + start, 0}, extent, {&to, 1, {start, 0, 0}}, aligned);
     });
-  }
-
-  WEFT_DEVICE bool move_packets(int queue, int first) const {
-    constexpr int step = Crew<Team>::lanes;
-    const Move move = shared_.moves[queue];
-    const bool sends = move.kind == Move::into_packets;
-    const PacketBox box(sends ? move.to : move.from, move.part);
-    std::array<Part, packet_batch> parts;
-    int count = 0;
-    WEFT_UNROLL
-    for (int i = 0; i < packet_batch; ++i) {
-      const int byte = (first + i * step) * pack_bytes;
-      parts[i] = {(sends ? move.from : move.to) + byte,
-                  std::clamp(static_cast<int>(move.bytes) - byte, 0, int{pack_bytes})};
-      count += parts[i].bytes > 0 ? 1 : 0;
-    }
-    std::array<Pack, packet_batch> packs{};
-    if (sends) {
-      packs = load_parts(parts);
-      WEFT_UNROLL
-      for (int i = 0; i < packet_batch; ++i) {
-        if (i < count) box.store(first + i * step, packs[i]);
-      }
-      return true;
-    }
-    const bool arrived = wait(peers_, context_.team, shared_.queues[queue].awaited(), [&] {
-      return Absences{box.take(first, step, count, packs) ? 0 : only(queue / 2)};
-    });
-    store_parts(parts, packs);
-    return arrived;
   }
 
   Team team_;

@@ -81,29 +81,25 @@ class Channel {
   WEFT_DEVICE void exchange(const Write& write, const Read& read) {
     using Note = decltype(write(0));
     static_assert(sizeof(Note) <= sizeof(Letter::note) && std::is_trivially_copyable_v<Note>);
-    constexpr bool has_content = !std::is_empty_v<Note>;
-    settle();
-    if (failed_) return;
-
-    ++counters_.round;
-    RankSet others = 0;
-    share_out(team_, peers_.size, [&](int peer) {
-      if (peer == peers_.rank) return read(peer, write(peer));
-      others |= only(peer);
-      Letter& sent = letter(mailboxes_[peer], peers_.rank);
-      if constexpr (has_content) *reinterpret_cast<Note*>(sent.note.data()) = write(peer);
-      store_release(&sent.flag, flag());
+    signal(
+        [&](int peer, Letter& sent) { *reinterpret_cast<Note*>(sent.note.data()) = write(peer); });
+    await_signals([&](int peer, const Letter& received) {
+      read(peer, peer == peers_.rank ? write(peer)
+                                     : *reinterpret_cast<const Note*>(received.note.data()));
     });
-    await_letters(others);
-    for_each_rank(has_content && !failed_ ? others : 0, [&](int peer) {
-      read(peer, *reinterpret_cast<const Note*>(letter(peers_.mailbox, peer).note.data()));
-    });
-    settle();
   }
 
   WEFT_DEVICE void exchange() {
-    struct Nothing {};
-    exchange([](int) { return Nothing{}; }, [](int, Nothing) {});
+    signal();
+    await_signals();
+  }
+
+  /// The halves of `exchange`. Between them a team may do what needs no slot.
+  WEFT_DEVICE void signal() {
+    signal([](int, Letter&) {});
+  }
+  WEFT_DEVICE void await_signals() {
+    await_signals([](int, const Letter&) {});
   }
 
   /// Begins a light round. Since the team's last loads, there must have been a barrier.
@@ -199,6 +195,28 @@ class Channel {
 
   /// Greetings fall to the last lanes, which a small message leaves with nothing else to do.
   [[nodiscard]] WEFT_DEVICE int first_greeted() const { return Team::lanes - 1 - team_.lane(); }
+
+  template <class Fill>
+  WEFT_DEVICE void signal(const Fill& fill) {
+    settle();
+    if (failed_) return;
+    ++counters_.round;
+    share_out(team_, peers_.size, [&](int peer) {
+      if (peer == peers_.rank) return;
+      Letter& sent = letter(mailboxes_[peer], peers_.rank);
+      fill(peer, sent);
+      store_release(&sent.flag, flag());
+    });
+  }
+
+  template <class Read>
+  WEFT_DEVICE void await_signals(const Read& read) {
+    RankSet mine = 0;
+    share_out(team_, peers_.size, [&](int peer) { mine |= only(peer); });
+    await_letters(mine & ~only(peers_.rank));
+    for_each_rank(failed_ ? 0 : mine, [&](int peer) { read(peer, letter(peers_.mailbox, peer)); });
+    settle();
+  }
 
   WEFT_DEVICE void await_letters(RankSet senders) {
     if (failed_ || senders == 0) return;

@@ -90,15 +90,15 @@ class Courier {
   WEFT_DEVICE void scatter(const ParcelFor& parcel_for) {
     for_each_band([&](Index first, Index rows) {
       const auto part_for = [&](int peer) { return band(parcel_for(peer), first, rows); };
-      copy_to_each(job_.peers.size, part_for,
-                   [&](int peer, const Rect& where) { return landing(peer, where); });
+      copy_to_each(part_for, [&](int peer, const Rect& where) { return landing(peer, where); });
       unstage([&](int peer) { return part_for(peer).where; });
     });
   }
 
-  /// Copies `parcel_for(peer)` to `target(peer, where)` for the next `count` ranks after this one.
+  /// Copies `parcel_for(peer)` to `target(peer, where)` for each rank, from the next one on.
   template <class ParcelFor, class Target>
-  WEFT_DEVICE void copy_to_each(int count, const ParcelFor& parcel_for, const Target& target) {
+  WEFT_DEVICE void copy_to_each(const ParcelFor& parcel_for, const Target& target) {
+    const int count = job_.peers.size;
     team_.sync();
     share_out(team_, count, [&](int i) {
       const int peer = job_.peers.after(i + 1);
@@ -159,6 +159,7 @@ class Courier {
     return extent_of(where, job_.out.element_bytes);
   }
 
+  [[nodiscard]] WEFT_DEVICE bool any_staged() const { return any_staged_; }
   [[nodiscard]] WEFT_DEVICE Team team() const { return team_; }
   [[nodiscard]] WEFT_DEVICE const ExchangeJob& job() const { return job_; }
   [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() { return channel_; }

@@ -61,11 +61,12 @@ concept LaneTeam = Lanes<T> && requires(const T team) {
 static_assert(LaneTeam<WholeTeam>);
 
 /// A team whose tiles begin a scratch area of `outbox_bytes`, and whose lanes can have an engine
-/// copy aligned bytes out of that area and into it. All lanes call the two that finish.
+/// copy aligned bytes out of that area and into it. All lanes call the three that wait.
 template <class T>
 concept CopyEngineTeam = LaneTeam<T> && requires(const T team, std::byte* address) {
   { T::outbox_bytes } -> std::convertible_to<int>;
   team.push(address, address, 16);
+  team.vacate_outbox();
   team.finish_pushes();
   team.pull(address, address, 16);
   team.finish_pulls();
@@ -88,6 +89,7 @@ template <LaneTeam Team>
 class Crew {
  public:
   static constexpr int lanes = std::min(Team::lanes, crew_lanes);
+  static constexpr int per_team = Team::lanes / lanes;
   static constexpr int copy_batch = Team::copy_batch;
   static constexpr int reduce_batch = Team::reduce_batch;
   static constexpr int reduce_group = Team::reduce_group;
@@ -106,7 +108,7 @@ class Crew {
     while (list < lists) {
       if (i < count) {
         action(list, i);
-        i += Team::lanes / lanes;
+        i += per_team;
       } else {
         i -= count;
         ++list;

@@ -34,122 +34,137 @@ class Slices {
   [[nodiscard]] WEFT_DEVICE int rows_each() const { return by_rows_ ? each_ : 0; }
 
  private:
-  const Parcel& tile_;
+  Parcel tile_;
   int element_bytes_;
   bool by_rows_;
   int each_ = 0;
 };
 
-/// Combines the same tile of every rank into every rank's output, in two shots: each rank collects
+/// Combines the same tiles of every rank into every rank's output, in two shots: each rank collects
 /// one slice from all, reduces it, and sends the result to all. Every link thus carries the same
 /// load for every tile, and each element is computed once, so all ranks get the same bits.
+///
+/// A tile's second shot waits until the next tile's first, by when its slices have long arrived.
+/// `with_reducer(f)` calls `f(Reducer<T>{})`, so that only the arithmetic is compiled once for each
+/// type that may be chosen at run time.
 template <LaneTeam Team>
 class TileAllReduce {
  public:
-  WEFT_DEVICE TileAllReduce(Courier<Team>& courier, const Parcel& tile)
-      : courier_(courier),
-        tile_(tile),
-        slices_(tile, courier.job().out.element_bytes, peers().size),
-        mine_(slices_[peers().rank]) {}
+  /// The caller keeps `pending` from tile to tile. It begins empty.
+  WEFT_DEVICE TileAllReduce(Courier<Team>& courier, Parcel& pending)
+      : courier_(courier), pending_(pending) {}
 
-  /// `with_reducer(f)` calls `f(Reducer<T>{})`, so that only the arithmetic is compiled once for
-  /// each type that may be chosen at run time.
+  /// The tile, which may be empty, lends its rows as scratch until this returns.
   template <class WithReducer>
-  WEFT_DEVICE void run(const WithReducer& with_reducer) {
-    if (channel().failed() || tile_.where.empty()) return;
-    send_slices();
-    channel().exchange();
-    if (channel().failed()) return;
-    const bool aligned = collect_slices();
-
-    // A result that cannot be stored as whole aligned packs goes by way of this rank's own slot.
-    const Extent extent = courier_.extent(mine_.where);
-    const Rows detour = received(peers().rank);
-    const std::span<const Rows> results = aligned ? courier_.landings() : courier_.as_list(detour);
-    with_reducer([&](const auto& reducer) {
-      reduce_rows(courier_.team(), reducer, courier_.sources(), extent, results);
-    });
-    if (!aligned) {
-      courier_.team().sync();
-      copy_rows_to_each(courier_.team(), detour, extent, courier_.landings());
+  WEFT_DEVICE void add(const Parcel& tile, bool is_last, const WithReducer& with_reducer) {
+    // A staged output needs the slots in between, so there too nothing waits for a next tile.
+    const bool flushes = is_last || courier_.any_staged();
+    WEFT_NO_UNROLL
+    for (Parcel next = tile; !next.where.empty() || (has_pending() && flushes); next.where = {}) {
+      if (has_pending()) channel().await_signals();
+      if (channel().failed()) return;
+      const bool sends = !next.where.empty();
+      if (sends) send_slices(next);
+      if (has_pending()) {
+        finish_pending(sends, with_reducer);
+      } else {
+        signal();
+      }
+      pending_ = next;
     }
-    courier_.unstage([&](int) { return mine_.where; });
   }
 
  private:
   [[nodiscard]] WEFT_DEVICE const Peers& peers() const { return courier_.job().peers; }
   [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() const { return courier_.channel(); }
-  [[nodiscard]] WEFT_DEVICE Extent tile_extent() const { return courier_.extent(tile_.where); }
+  [[nodiscard]] WEFT_DEVICE bool has_pending() const { return !pending_.where.empty(); }
 
-  [[nodiscard]] WEFT_DEVICE bool reads_own_in_place() const {
-    return tile_extent().whole_packs() && tile_.rows.aligned();
+  [[nodiscard]] WEFT_DEVICE Slices slices_of(const Parcel& tile) const {
+    return {tile, courier_.job().out.element_bytes, peers().size};
   }
 
   /// Whether slices lie in the outbox as they do in a slot, and all ranks' fit there at once.
-  [[nodiscard]] WEFT_DEVICE bool suits_engine() const {
-    const int pitch = tile_extent().pitch();
-    return tile_.rows.pitch == pitch && slices_.rows_each() > 0 &&
-           peers().size * slices_.rows_each() * pitch <= Team::outbox_bytes;
+  [[nodiscard]] WEFT_DEVICE bool suits_engine(const Parcel& tile, const Slices& slices) const {
+    const int pitch = courier_.extent(tile.where).pitch();
+    return tile.rows.pitch == pitch && slices.rows_each() > 0 &&
+           peers().size * slices.rows_each() * pitch <= Team::outbox_bytes;
   }
 
   [[nodiscard]] WEFT_DEVICE Rows in_slot(std::byte* slot, const Rect& slice) const {
     return {slot, courier_.extent(slice).pitch()};
   }
 
-  [[nodiscard]] WEFT_DEVICE Rows received(int peer) const {
-    return in_slot(channel().incoming(peer), mine_.where);
+  [[nodiscard]] WEFT_DEVICE int bytes_of(const Parcel& slice) const {
+    return static_cast<int>(slice.where.rows * slice.rows.pitch);
   }
 
-  /// Has `copy(peer, bytes)` called for each other rank whose `slice_of(peer)` is not empty.
-  template <class SliceOf, class Copy>
-  WEFT_DEVICE void for_each_block(const SliceOf& slice_of, const Copy& copy) const {
-    share_out(courier_.team(), peers().size - 1, [&](int i) {
-      const int peer = peers().after(i + 1);
-      const int bytes = static_cast<int>(slice_of(peer).where.rows) * tile_extent().pitch();
-      if (bytes > 0) copy(peer, bytes);
-    });
+  WEFT_DEVICE void signal() const {
+    if constexpr (CopyEngineTeam<Team>) courier_.team().finish_pushes();
+    channel().signal();
   }
 
-  WEFT_DEVICE void send_slices() {
-    const auto slice_of = [&](int owner) { return slices_[owner]; };
+  WEFT_DEVICE void send_slices(const Parcel& tile) {
+    const Slices slices = slices_of(tile);
     if constexpr (CopyEngineTeam<Team>) {
-      if (suits_engine()) {
-        for_each_block(slice_of, [&](int owner, int bytes) {
-          courier_.team().push(slices_[owner].rows.data, channel().outgoing(owner), bytes);
+      if (suits_engine(tile, slices)) {
+        share_out(courier_.team(), peers().size, [&](int i) {
+          const int owner = peers().after(i + 1);
+          const Parcel slice = slices[owner];
+          if (bytes_of(slice) > 0)
+            courier_.team().push(slice.rows.data, channel().outgoing(owner), bytes_of(slice));
         });
-        return courier_.team().finish_pushes();
+        return;
       }
     }
     courier_.copy_to_each(
-        peers().size - (reads_own_in_place() ? 1 : 0), slice_of,
+        [&](int owner) { return slices[owner]; },
         [&](int owner, const Rect& where) { return in_slot(channel().outgoing(owner), where); });
   }
 
-  /// Sets the courier's sources and landings, and says whether the landings are aligned.
-  WEFT_DEVICE bool collect_slices() {
-    if constexpr (CopyEngineTeam<Team>) {
-      if (suits_engine()) {
-        // What each peer sent takes the place of what it was sent.
-        for_each_block([&](int) { return mine_; },
-                       [&](int peer, int bytes) {
-                         courier_.team().pull(channel().incoming(peer), slices_[peer].rows.data,
-                                              bytes);
-                       });
-        const bool aligned =
-            courier_.aim_at_all(mine_.where, [&](int peer) { return slices_[peer].rows; });
-        courier_.team().finish_pulls();
-        return aligned;
-      }
-    }
-    return courier_.aim_at_all(mine_.where, [&](int peer) {
-      return peer == peers().rank && reads_own_in_place() ? mine_.rows : received(peer);
+  /// The next tile, if `signals`, is signalled as soon as the slots of this one are free.
+  template <class WithReducer>
+  WEFT_DEVICE void finish_pending(bool signals, const WithReducer& with_reducer) {
+    const Slices slices = slices_of(pending_);
+    const Parcel mine = slices[peers().rank];
+    const Rows detour = in_slot(channel().incoming(peers().rank), mine.where);
+    const bool pulled = pull_slices(slices, mine);
+    const bool aligned = courier_.aim_at_all(mine.where, [&](int peer) {
+      return pulled ? slices[peer].rows : in_slot(channel().incoming(peer), mine.where);
     });
+    if constexpr (CopyEngineTeam<Team>) {
+      if (pulled) courier_.team().finish_pulls();
+    }
+    const bool slots_are_free = pulled && aligned;
+    if (signals && slots_are_free) signal();
+
+    // A result that cannot be stored as whole aligned packs goes by way of this rank's own slot.
+    const Extent extent = courier_.extent(mine.where);
+    const std::span<const Rows> results = aligned ? courier_.landings() : courier_.as_list(detour);
+    with_reducer([&](const auto& reducer) WEFT_INLINED {
+      reduce_rows(courier_.team(), reducer, courier_.sources(), extent, results);
+    });
+    if (!aligned) {
+      courier_.team().sync();
+      copy_rows_to_each(courier_.team(), detour, extent, courier_.landings());
+    }
+    if (signals && !slots_are_free) signal();
+    courier_.unstage([&](int) { return mine.where; });
+  }
+
+  /// Has the engine, if there is one, start to bring what each rank sent to where its slice lay.
+  WEFT_DEVICE bool pull_slices(const Slices& slices, const Parcel& mine) const {
+    if constexpr (CopyEngineTeam<Team>) {
+      if (!suits_engine(pending_, slices)) return false;
+      courier_.team().vacate_outbox();
+      share_out(courier_.team(), bytes_of(mine) > 0 ? peers().size : 0, [&](int peer) {
+        courier_.team().pull(channel().incoming(peer), slices[peer].rows.data, bytes_of(mine));
+      });
+    }
+    return CopyEngineTeam<Team>;
   }
 
   Courier<Team>& courier_;
-  const Parcel& tile_;
-  Slices slices_;
-  Parcel mine_;
+  Parcel& pending_;  ///< Sent and signalled, but not yet reduced.
 };
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -25,6 +25,15 @@ struct Schedule {
 
   [[nodiscard]] constexpr int tiles() const { return tile_rows * tile_columns; }
 
+  /// How often `for_each_part` visits in all of a team's tiles.
+  [[nodiscard]] constexpr Index parts_of_team(int team) const {
+    const auto along = [](Index whole, Index part) {
+      return ceil_div(static_cast<int>(whole), static_cast<int>(part));
+    };
+    return Index{ceil_div(tiles() - team, teams)} * along(tile.rows, store_tile.rows) *
+           along(tile.columns, store_tile.columns);
+  }
+
   /// May reach past the product.
   [[nodiscard]] constexpr Rect tile_at(int index) const {
     const int group_start = index / (group_rows * tile_columns) * group_rows;

@@ -22,16 +22,18 @@ class Sink {
   }
 
   /// `tile.where` is its place in this rank's product.
-  WEFT_DEVICE void send(const Parcel& tile) {
+  WEFT_DEVICE void send(const Parcel& tile, bool is_last) {
     const Route& route = job_.route;
     switch (route.kind) {
       case Route::local: return store_output(courier_.team(), tile, job_.exchange.out);
       case Route::all_gather: return courier_.broadcast(tile.moved(route.row, route.column));
       case Route::all_to_all: return deal_out(tile.moved(route.row, route.column));
       case Route::all_reduce:
-        return TileAllReduce(courier_, tile).run([&](const auto& reduce) {
-          visit_float(job_.out_type, [&](auto tag) { reduce(Reducer<decltype(tag)>{}); });
-        });
+        return TileAllReduce(courier_, pending_)
+            .add(tile, is_last, [&](const auto& reduce) WEFT_INLINED {
+              visit_float(job_.out_type,
+                          [&](auto tag) WEFT_INLINED { reduce(Reducer<decltype(tag)>{}); });
+            });
     }
   }
 
@@ -51,6 +53,7 @@ class Sink {
 
   const GemmJob& job_;
   Courier<Team> courier_;
+  Parcel pending_{};
 };
 
 /// A fused kernel, as one team runs it. Of the main loop it asks:
@@ -63,10 +66,12 @@ WEFT_DEVICE void run_fused(Team team, int index, const GemmJob& job, MainLoop& l
                            typename Sink<Team>::Shared& shared) {
   Sink<Team> sink(team, index, job, shared);
   sink.open();
+  const Index total = job.schedule.parts_of_team(index);
+  Index sent = 0;
   job.schedule.for_each_tile(index, [&](const Rect& tile) {
     loop.multiply(tile);
     job.schedule.for_each_part(tile, [&](const Rect& part) {
-      sink.send({loop.take(tile, part), part});
+      sink.send({loop.take(tile, part), part}, ++sent == total);
       loop.give_back();
     });
   });

@@ -107,6 +107,9 @@ void store_parts(const std::array<Part, Count>& parts, const std::array<Pack, Co
   }
 }
 
+inline void discard_line(std::byte* /*line*/) {}
+inline void sync_crew() {}
+
 inline int lowest_bit(std::uint64_t bits) { return std::countr_zero(bits); }
 
 inline constexpr std::uint32_t spins_per_check = 512;

@@ -50,6 +50,14 @@ class SenderWarps {
     ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, to, outbox, bytes);
   }
 
+  /// Waits until no lane and no push reads the outbox any more.
+  WEFT_DEVICE static void vacate_outbox() {
+    namespace ptx = cuda::ptx;
+    ptx::cp_async_bulk_commit_group();
+    ptx::cp_async_bulk_wait_group_read(ptx::n32_t<0>{});
+    sync();
+  }
+
   WEFT_DEVICE static void finish_pushes() {
     namespace ptx = cuda::ptx;
     ptx::cp_async_bulk_commit_group();
