@@ -202,7 +202,6 @@ class BulkExchange {
       const PieceList to{&shared_.places[stop + 1], 1, written};
       const Rows from = read.at(shared_.places[stop]);
       copy_piece(crew_, from, extent, to, from.starts_aligned() && to[0].starts_aligned());
-      if (job_.discards && path.stops[stop].kind == Stop::inbox) discard_piece(crew_, from, extent);
     });
   }
 
@@ -218,10 +217,6 @@ class BulkExchange {
       const PieceList to{&shared_.places[path.first_destination()], path.destinations, written};
       if (!job_.traffic.reduces) return copy_piece(crew_, from[0], extent, to, spread_aligned_);
       reduce_piece(crew_, job_.call, shared_.scales.data(), from, extent, to, spread_aligned_);
-      WEFT_NO_UNROLL
-      for (int i = 0; job_.discards && path.spread_lag > 0 && i < from.count; ++i) {
-        if (i != job_.peers.rank) discard_piece(crew_, from[i], extent);
-      }
     });
   }
 

@@ -9,7 +9,6 @@
 #include "collectives/short_messages.hpp"
 
 namespace weft {
-double knob(const char* name, double otherwise);
 
 namespace {
 
@@ -64,12 +63,12 @@ __global__ void __launch_bounds__(PacketTeam::lanes)
   run_batch(job.peers, job.view(), scratch);
 }
 
-template <class Arithmetic, class Team = PacketTeam>
-__global__ void __launch_bounds__(Team::lanes, 1)
+template <class Arithmetic>
+__global__ void __launch_bounds__(PacketTeam::lanes, 1)
     packet_kernel(WEFT_GRID_CONSTANT PacketJob<1> job) {
   __shared__ PacketScratch scratch;
   await_previous_kernel();
-  run_packets<Arithmetic>(Team{}, team_index(), job.peers, job.view(), scratch);
+  run_packets<Arithmetic>(PacketTeam{}, team_index(), job.peers, job.view(), scratch);
 }
 
 /// The one list of instantiations for a lone call.
@@ -126,12 +125,6 @@ class GpuKernels final : public PlainKernels {
 
   void launch(const Peers& peers, std::span<const PacketCall> calls, Stream stream) const override {
     launch_in_batches<few_calls, many_calls>(peers, calls, [&](const auto& job) {
-      static const int lanes = static_cast<int>(knob("K_LANES", 1024));
-      if constexpr (std::is_same_v<decltype(job), const PacketJob<1>&>) {
-        if (lanes == 256 && kernel_for(job) == packet_kernel<float>)
-          return launch_kernel(packet_kernel<float, BlockTeam<256>>, job, grid(job.teams, 256),
-                               stream);
-      }
       launch_kernel(kernel_for(job), job, grid(job.teams, PacketTeam::lanes), stream);
     });
   }

@@ -10,7 +10,6 @@
 #include "src/log.hpp"
 
 namespace weft {
-double knob(const char* name, double otherwise);
 
 namespace {
 
@@ -74,8 +73,6 @@ BulkJob bulk_job(const device::Peers& peers, const PlainCall& call, const Collec
   job.published = direct ? collective.buffers : BulkJob::Published{};
   job.teams = plan.teams;
   job.declares = direct || call.reduction.op == Op::premultiplied_sum;
-  static const bool discards = knob("K_DISCARD", 1) > 0;
-  job.discards = discards;
   job.streams_output = plan.streams_output;
   const bool input_open = job.published.in.valid() || !plan.traffic.sends(peers.rank);
   const bool output_open = job.published.out.valid() || !plan.traffic.receives(peers.rank);

@@ -64,15 +64,6 @@ WEFT_OUT_OF_LINE void reduce_any_piece(Team crew, const PlainCall& call,
 
 WEFT_DEVICE bool is_line(Extent extent) { return extent.rows == 1 && extent.whole_packs(); }
 
-/// Spares the cache writing back a line of a slot that the crew has finished with.
-template <Lanes Team>
-WEFT_DEVICE void discard_piece(Team crew, Rows slot, Extent extent) {
-  constexpr int line = Mailboxes::line_bytes;
-  if (Team::lanes == 1 || reinterpret_cast<std::uintptr_t>(slot.data) % line != 0) return;
-  sync_crew();
-  share_out(crew, extent.bytes / line, [&](Index i) { discard_line(slot.data + i * line); });
-}
-
 /// A lone lane copies a run of a row to each place in turn.
 template <Lanes Team>
 WEFT_DEVICE void copy_run(Team /*lane*/, const std::byte* from, int bytes, const PieceList& to,

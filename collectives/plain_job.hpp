@@ -101,8 +101,7 @@ struct BulkJob {
   PlainCall call;
   Published published;
   int teams;
-  bool declares;  ///< Whether ranks first tell each other of their buffers and scales.
-  bool discards;
+  bool declares;        ///< Whether ranks first tell each other of their buffers and scales.
   bool streams_output;  ///< Past the cache, which it would not fit.
   /// Only those that this rank's own buffers leave possible are filled in.
   std::array<Itinerary, 4> itineraries;

@@ -9,11 +9,10 @@
 
 namespace weft {
 
-double knob(const char* name, double otherwise);
-
 namespace {
 
 constexpr Index large_bytes = 4 << 20;
+constexpr Index direct_tile_bytes = 256 << 10;
 
 bool can_be_relayed(const Traffic& traffic) {
   return traffic.ranks > 1 && !traffic.is_cut_by(Cut::sender) && !traffic.is_cut_by(Cut::receiver);
@@ -64,9 +63,8 @@ Index packs_of(const Machine& machine, const Traffic& traffic) {
 
 /// On a GPU, a warp's lanes all have the same peer.
 Index depth_of_packets(const Machine& machine, Index packs) {
-  static const Index least = static_cast<Index>(knob("K_LEAST", 32));
-  const Index each = std::max(ceil_div<Index>(packs, machine.teams),
-                              machine.backend == Backend::cpu ? std::min<Index>(packs, 32) : least);
+  const Index least = machine.backend == Backend::cpu ? std::min<Index>(packs, 32) : 32;
+  const Index each = std::max(ceil_div<Index>(packs, machine.teams), least);
   return static_cast<Index>(std::bit_ceil<std::uint64_t>(each));
 }
 
@@ -120,10 +118,14 @@ Tiling plan_tiling(const Machine& machine, const Traffic& traffic, Index room) {
           round_up(tiles.bytes, machine.pack_bytes())};
 }
 
-/// The slots of a turn stay in the cache.
+/// A turn must be long against its round. Only where a rank stages one block for all its peers is
+/// that so while the slots also stay in the cache.
 Index staged_tile_bytes(const Machine& machine, const Traffic& traffic) {
-  static const Index gpu_turn = static_cast<Index>(knob("K_TURN", 96)) << 10;
-  const Index turn_bytes = machine.backend == Backend::cpu ? 256 << 10 : gpu_turn;
+  const bool gathers = traffic.is_cut_by(Cut::sender) && !traffic.is_cut_by(Cut::receiver);
+  const bool one_way =
+      traffic.source >= 0 || traffic.destination >= 0 || (traffic.reduces && !traffic.relayed);
+  const Index turn_bytes =
+      gathers && machine.backend != Backend::cpu ? 64 << 10 : (one_way ? 256 : 160) << 10;
   const int others = traffic.ranks - (traffic.relayed ? 0 : 1);
   const Index slots = traffic.is_cut_by(Cut::receiver) ? std::max(1, others) : 1;
   return std::min<Index>(std::max<Index>(turn_bytes / slots / 4096, 1) * 4096,
@@ -132,27 +134,19 @@ Index staged_tile_bytes(const Machine& machine, const Traffic& traffic) {
 
 /// Loads need no fence after them, and share a root's work out. Stores read a block only once.
 bool prefers_stores(const Machine& machine, const Traffic& traffic) {
-  static const double factor = knob("K_PUSH", 4);
   if (traffic.source >= 0) return false;
   return traffic.destination >= 0 ||
-         busiest_link_bytes(traffic) / machine.links.rate > factor * machine.links.fenced_round;
+         busiest_link_bytes(traffic) / machine.links.rate > 3 * machine.links.fenced_round;
 }
 
 }  // namespace
 
-double knob(const char* name, double otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atof(text) : otherwise;
-}
-
 PlainPlan plan_plain(const Machine& machine, const Traffic& traffic) {
   PlainPlan plan;
   double best = std::numeric_limits<double>::infinity();
-  static const int force = static_cast<int>(knob("K_FORCE", -1));
   const auto consider = [&](const Traffic& candidate) {
     for (const Protocol protocol : {Protocol::packets, Protocol::staged, Protocol::direct}) {
-      double time = microseconds(machine.links, protocol, candidate);
-      if (force == 2 * static_cast<int>(protocol) + candidate.relayed) time = -1;
+      const double time = microseconds(machine.links, protocol, candidate);
       if (time >= best || !is_possible(machine, protocol, candidate)) continue;
       best = time;
       plan.protocol = protocol;
@@ -164,9 +158,8 @@ PlainPlan plan_plain(const Machine& machine, const Traffic& traffic) {
 
   Index turns = 0;
   if (plan.protocol != Protocol::packets) {
-    static const Index direct_tile = static_cast<Index>(knob("K_DIRECT", 128)) << 10;
     plan.staged = plan_tiling(machine, plan.traffic, staged_tile_bytes(machine, plan.traffic));
-    plan.direct = plan_tiling(machine, plan.traffic, direct_tile);
+    plan.direct = plan_tiling(machine, plan.traffic, direct_tile_bytes);
     plan.prefers_stores = prefers_stores(machine, plan.traffic);
     plan.streams_output = traffic.rows.extent * traffic.bytes.extent >= beyond_cache_bytes;
     turns = plan.staged.tiles.count;

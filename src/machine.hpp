@@ -46,7 +46,7 @@ struct Machine {
   /// Those between GPUs are estimates for NVLink; the others are measured.
   [[nodiscard]] constexpr LinkFigures usual_links() const {
     if (backend == Backend::cpu) return {0.2, 0.45, 400, 8e3};
-    if (one_device) return {0.7, 5.5, 7e3 * teams, 20e3 * teams};
+    if (one_device) return {0.7, 5.5, 6e3 * teams, 20e3 * teams};
     return {1.5, 4, std::min(5e3 * teams, 150e3), std::min(14e3 * teams, 350e3)};
   }
 };

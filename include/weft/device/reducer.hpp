@@ -145,9 +145,7 @@ WEFT_DEVICE std::array<Pack, Size> fold(const Reducer<T>& reducer, int sources, 
     }
   };
   for_each_total([neutral = reducer.neutral()](Wide& total, int, std::size_t) { total = neutral; });
-  int first = 0;
-  WEFT_NO_UNROLL
-  do {
+  const auto take_in = [&](int first) WEFT_INLINED {
     Terms<Size, Group> terms{};
     load(first, terms);
     reducer.with_step([&](const auto& step) WEFT_INLINED {
@@ -163,7 +161,12 @@ WEFT_DEVICE std::array<Pack, Size> fold(const Reducer<T>& reducer, int sources, 
         });
       }
     });
-  } while ((first += Group) < sources);
+  };
+  // Where instructions count, a first turn of its own lets the compiler fold the neutral away.
+  constexpr int peeled = Group == 1 && Size > 1 ? 1 : 0;
+  if constexpr (peeled > 0) take_in(0);
+  WEFT_NO_UNROLL
+  for (int first = peeled; first < sources; first += Group) take_in(first);
   if (__builtin_expect(reducer.op == Op::average, 0) != 0) {
     for_each_total([&](Wide& total, int, std::size_t) { total = reducer.mean(total, sources); });
   }

@@ -121,9 +121,15 @@ WEFT_DEVICE void for_each_batch(Team team, Extent extent, const Visit& visit) {
 
 template <int Size>
 WEFT_DEVICE std::array<Pack, Size> load_batch(const Batch& batch, Rows from) {
-  std::array<Pack, Size> packs{};
-  batch.for_each<Size>(from,
-                       [&](int i, const std::byte* address) { packs[i] = load_pack(address); });
+  // A pack beyond the count repeats the one before, which costs less than leaving it out.
+  std::array<Pack, Size> packs;
+  const std::byte* address = from.at(batch.row, batch.byte);
+  const Index stride = batch.step_rows * from.pitch + batch.step_bytes;
+  WEFT_UNROLL
+  for (int i = 0; i < Size; ++i) {
+    if (i > 0 && i < batch.count) address += stride;
+    packs[i] = load_pack(address);
+  }
   return packs;
 }
 
@@ -163,7 +169,7 @@ struct RaggedRow {
 
 /// Copies rows of any alignment, all but their heads and tails at full width.
 template <Lanes Team>
-WEFT_DEVICE void copy_ragged_rows(Team team, Rows from, Extent extent, Rows to) {
+WEFT_OUT_OF_LINE void copy_ragged_rows(Team team, Rows from, Extent extent, Rows to) {
   constexpr int size = std::min(Team::copy_batch, 4);
   if (extent.empty()) return;
   for_each_batch<size>(team, extent, [&](const Batch& batch) {

@@ -107,7 +107,6 @@ void store_parts(const std::array<Part, Count>& parts, const std::array<Pack, Co
   }
 }
 
-inline void discard_line(std::byte* /*line*/) {}
 inline void sync_crew() {}
 
 inline int lowest_bit(std::uint64_t bits) { return std::countr_zero(bits); }

@@ -38,13 +38,6 @@ WEFT_DEVICE void store_streaming(std::byte* address, const Pack& pack) {
   __stcs(reinterpret_cast<uint4*>(address), make_uint4(words[0], words[1], words[2], words[3]));
 }
 
-/// Drops a line from the cache without writing it back. It counts as a store of any value.
-WEFT_DEVICE void discard_line([[maybe_unused]] std::byte* line) {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("discard.global.L2 [%0], 128;" ::"l"(line) : "memory");
-#endif
-}
-
 WEFT_DEVICE void sync_crew() { __syncwarp(); }
 
 template <class T>

@@ -25,7 +25,6 @@ WEFT_DEVICE void store_streaming(std::byte* address, const Pack& pack) {
   store_pack(address, pack);
 }
 
-WEFT_DEVICE void discard_line(std::byte* /*line*/) {}
 WEFT_DEVICE void sync_crew() { __builtin_amdgcn_wave_barrier(); }
 
 WEFT_DEVICE void await_previous_kernel() {}
