@@ -38,7 +38,7 @@ struct alignas(16) Rows {
 template <class T>
 concept RowsList = requires(const T list) {
   { list.size() } -> std::same_as<std::size_t>;
-  { list[0] } -> std::convertible_to<Rows>;
+  Rows(list[0]);
 };
 
 /// How many rows a tile has, and how many bytes each.

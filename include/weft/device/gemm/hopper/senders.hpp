@@ -50,12 +50,11 @@ class SenderWarps {
     ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, to, outbox, bytes);
   }
 
-  /// Waits until no lane and no push reads the outbox any more.
+  /// Waits until this lane's pushes have read the outbox.
   WEFT_DEVICE static void vacate_outbox() {
     namespace ptx = cuda::ptx;
     ptx::cp_async_bulk_commit_group();
     ptx::cp_async_bulk_wait_group_read(ptx::n32_t<0>{});
-    sync();
   }
 
   WEFT_DEVICE static void finish_pushes() {
@@ -65,6 +64,11 @@ class SenderWarps {
     ptx::fence_proxy_async(ptx::space_global);
   }
 
+  WEFT_DEVICE static void release_pushes() {
+    finish_pushes();
+    cuda::atomic_thread_fence(cuda::memory_order_release, cuda::thread_scope_system);
+  }
+
   WEFT_DEVICE void pull(const std::byte* from, std::byte* outbox, std::uint32_t bytes) const {
     namespace ptx = cuda::ptx;
     ptx::fence_proxy_async(ptx::space_global);
@@ -72,8 +76,10 @@ class SenderWarps {
     ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, outbox, from, bytes, pulled_);
   }
 
-  WEFT_DEVICE void finish_pulls() const {
+  template <class Meanwhile>
+  WEFT_DEVICE void finish_pulls(const Meanwhile& meanwhile) const {
     const std::uint64_t phase = cuda::ptx::mbarrier_arrive(pulled_);
+    meanwhile();
     while (!cuda::ptx::mbarrier_try_wait(pulled_, phase)) {
     }
   }
