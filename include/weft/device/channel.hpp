@@ -98,15 +98,6 @@ class Channel {
   WEFT_DEVICE void signal() {
     signal([](int, Letter&) {});
   }
-  /// `signal` with no barrier and no fence: the team has finished with its incoming slots, and lane
-  /// p has itself filled the slot for rank p and then fenced at system scope.
-  WEFT_DEVICE void signal_released() {
-    ++counters_.round;
-    share_out(team_, peers_.size, [&](int peer) {
-      store_relaxed(&letter(mailboxes_[peer], peers_.rank).flag, flag());
-    });
-  }
-
   WEFT_DEVICE void await_signals() {
     await_signals([](int, const Letter&) {});
   }

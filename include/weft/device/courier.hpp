@@ -76,7 +76,6 @@ class Courier {
     for_each_band([&](Index first, Index rows) {
       const Parcel part = band(parcel, first, rows);
       const Extent size = extent(part.where);
-      team_.sync();
       if (aim_at_all(part.where, [](int) { return Rows{}; }) && part.rows.aligned()) {
         copy_aligned_rows(team_, part.rows, size, landings());
       } else {
@@ -117,19 +116,17 @@ class Courier {
 
   /// Begins the delivery of a tile that fits a slot to the same place on all ranks: `landings` are
   /// then where to store it, and `sources` hold `source(rank)`. `unstage` completes it.
-  /// Returns whether the landings take whole aligned packs. A barrier must have followed the last
-  /// use of either list.
+  /// Returns whether the landings take whole aligned packs.
   template <class Source>
   WEFT_DEVICE bool aim_at_all(const Rect& where, const Source& source) {
     bool ragged = !extent(where).whole_packs();
-    // The first lanes may be busy with an engine.
-    WEFT_NO_UNROLL
-    for (int i = Team::lanes - 1 - team_.lane(); i < job_.peers.size; i += Team::lanes) {
+    team_.sync();
+    share_out(team_, job_.peers.size, [&](int i) {
       const Rows to = landing(job_.peers.after(i + 1), where);
       shared_.from[i] = source(i);
       shared_.to[i] = to;
       ragged |= !to.aligned();
-    }
+    });
     return !team_.any(ragged);
   }
 

@@ -61,19 +61,16 @@ concept LaneTeam = Lanes<T> && requires(const T team) {
 static_assert(LaneTeam<WholeTeam>);
 
 /// A team whose tiles begin a scratch area of `outbox_bytes`, and whose lanes can have an engine
-/// copy aligned bytes out of that area and into it. A lane waits for its own pushes; all
-/// finish the pulls together.
+/// copy aligned bytes out of that area and into it. All lanes call the three that wait.
 template <class T>
-concept CopyEngineTeam =
-    LaneTeam<T> && requires(const T team, std::byte* address, void (*meanwhile)()) {
-      { T::outbox_bytes } -> std::convertible_to<int>;
-      team.push(address, address, 16);
-      team.vacate_outbox();
-      team.finish_pushes();
-      team.release_pushes();
-      team.pull(address, address, 16);
-      team.finish_pulls(meanwhile);
-    };
+concept CopyEngineTeam = LaneTeam<T> && requires(const T team, std::byte* address) {
+  { T::outbox_bytes } -> std::convertible_to<int>;
+  team.push(address, address, 16);
+  team.vacate_outbox();
+  team.finish_pushes();
+  team.pull(address, address, 16);
+  team.finish_pulls();
+};
 
 inline namespace WEFT_PLATFORM {
 

@@ -203,7 +203,7 @@ WEFT_DEVICE void copy_rows(Team team, Rows from, Extent extent, Rows to) {
     for (int row = 0; row < extent.rows; ++row)
       memcpy(to.at(row, 0), from.at(row, 0), extent.bytes);
   } else if (extent.whole_packs() && from.aligned() && to.aligned()) {
-    copy_aligned_rows(team, from, extent, std::array{to});
+    copy_aligned_rows(team, from, extent, std::array<Rows, 1>{to});
   } else {
     copy_ragged_rows(team, from, extent, to);
   }

@@ -63,9 +63,10 @@ class TileAllReduce {
     for (Parcel next = tile; !next.where.empty() || (has_pending() && flushes); next.where = {}) {
       if (has_pending()) channel().await_signals();
       if (channel().failed()) return;
-      const Sent sent = send_slices(next);
+      const bool sends = !next.where.empty();
+      if (sends) send_slices(next);
       if (has_pending()) {
-        finish_pending(sent, with_reducer);
+        finish_pending(sends, with_reducer);
       } else {
         signal();
       }
@@ -74,8 +75,6 @@ class TileAllReduce {
   }
 
  private:
-  enum class Sent { nothing, by_lanes, by_engine };
-
   [[nodiscard]] WEFT_DEVICE const Peers& peers() const { return courier_.job().peers; }
   [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() const { return courier_.channel(); }
   [[nodiscard]] WEFT_DEVICE bool has_pending() const { return !pending_.where.empty(); }
@@ -104,42 +103,39 @@ class TileAllReduce {
     channel().signal();
   }
 
-  WEFT_DEVICE Sent send_slices(const Parcel& tile) {
-    if (tile.where.empty()) return Sent::nothing;
+  WEFT_DEVICE void send_slices(const Parcel& tile) {
     const Slices slices = slices_of(tile);
     if constexpr (CopyEngineTeam<Team>) {
       if (suits_engine(tile, slices)) {
-        share_out(courier_.team(), peers().size, [&](int owner) {
+        share_out(courier_.team(), peers().size, [&](int i) {
+          const int owner = peers().after(i + 1);
           const Parcel slice = slices[owner];
           if (bytes_of(slice) > 0)
             courier_.team().push(slice.rows.data, channel().outgoing(owner), bytes_of(slice));
         });
-        return Sent::by_engine;
+        return;
       }
     }
     courier_.copy_to_each(
         [&](int owner) { return slices[owner]; },
         [&](int owner, const Rect& where) { return in_slot(channel().outgoing(owner), where); });
-    courier_.team().sync();
-    return Sent::by_lanes;
   }
 
-  /// What has just been sent is signalled as soon as the pending tile's slots are free.
+  /// The next tile, if `signals`, is signalled as soon as the slots of this one are free.
   template <class WithReducer>
-  WEFT_DEVICE void finish_pending(Sent sent, const WithReducer& with_reducer) {
+  WEFT_DEVICE void finish_pending(bool signals, const WithReducer& with_reducer) {
     const Slices slices = slices_of(pending_);
     const Parcel mine = slices[peers().rank];
     const Rows detour = in_slot(channel().incoming(peers().rank), mine.where);
-    bool pulls = false;
-    if constexpr (CopyEngineTeam<Team>) {
-      pulls = suits_engine(pending_, slices);
-      courier_.team().vacate_outbox();
-    }
+    const bool pulled = pull_slices(slices, mine);
     const bool aligned = courier_.aim_at_all(mine.where, [&](int peer) {
-      return pulls ? slices[peer].rows : in_slot(channel().incoming(peer), mine.where);
+      return pulled ? slices[peer].rows : in_slot(channel().incoming(peer), mine.where);
     });
-    const bool signals_early = pulls && aligned && sent == Sent::by_engine;
-    if (pulls) pull_slices(slices, mine, signals_early);
+    if constexpr (CopyEngineTeam<Team>) {
+      if (pulled) courier_.team().finish_pulls();
+    }
+    const bool slots_are_free = pulled && aligned;
+    if (signals && slots_are_free) signal();
 
     // A result that cannot be stored as whole aligned packs goes by way of this rank's own slot.
     const Extent extent = courier_.extent(mine.where);
@@ -153,22 +149,20 @@ class TileAllReduce {
       // For its proxy fence: the engine is the next to write that slot.
       if constexpr (CopyEngineTeam<Team>) courier_.team().finish_pushes();
     }
-    if (sent != Sent::nothing && !signals_early) signal();
+    if (signals && !slots_are_free) signal();
     courier_.unstage([&](int) { return mine.where; });
   }
 
-  /// Has the engine bring what each rank sent to where that rank's slice lay.
-  WEFT_DEVICE void pull_slices(const Slices& slices, const Parcel& mine, bool signals) const {
+  /// Has the engine, if there is one, start to bring what each rank sent to where its slice lay.
+  WEFT_DEVICE bool pull_slices(const Slices& slices, const Parcel& mine) const {
     if constexpr (CopyEngineTeam<Team>) {
-      const Team team = courier_.team();
-      share_out(team, bytes_of(mine) > 0 ? peers().size : 0, [&](int peer) {
-        team.pull(channel().incoming(peer), slices[peer].rows.data, bytes_of(mine));
+      if (!suits_engine(pending_, slices)) return false;
+      courier_.team().vacate_outbox();
+      share_out(courier_.team(), bytes_of(mine) > 0 ? peers().size : 0, [&](int peer) {
+        courier_.team().pull(channel().incoming(peer), slices[peer].rows.data, bytes_of(mine));
       });
-      team.finish_pulls([&] {
-        if (signals && team.lane() < peers().size) team.release_pushes();
-      });
-      if (signals) channel().signal_released();
     }
+    return CopyEngineTeam<Team>;
   }
 
   Courier<Team>& courier_;

@@ -50,11 +50,12 @@ class SenderWarps {
     ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, to, outbox, bytes);
   }
 
-  /// Waits until this lane's pushes have read the outbox.
+  /// Waits until no lane and no push reads the outbox any more.
   WEFT_DEVICE static void vacate_outbox() {
     namespace ptx = cuda::ptx;
     ptx::cp_async_bulk_commit_group();
     ptx::cp_async_bulk_wait_group_read(ptx::n32_t<0>{});
+    sync();
   }
 
   WEFT_DEVICE static void finish_pushes() {
@@ -64,11 +65,6 @@ class SenderWarps {
     ptx::fence_proxy_async(ptx::space_global);
   }
 
-  WEFT_DEVICE static void release_pushes() {
-    finish_pushes();
-    cuda::atomic_thread_fence(cuda::memory_order_release, cuda::thread_scope_system);
-  }
-
   WEFT_DEVICE void pull(const std::byte* from, std::byte* outbox, std::uint32_t bytes) const {
     namespace ptx = cuda::ptx;
     ptx::fence_proxy_async(ptx::space_global);
@@ -76,10 +72,8 @@ class SenderWarps {
     ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, outbox, from, bytes, pulled_);
   }
 
-  template <class Meanwhile>
-  WEFT_DEVICE void finish_pulls(const Meanwhile& meanwhile) const {
+  WEFT_DEVICE void finish_pulls() const {
     const std::uint64_t phase = cuda::ptx::mbarrier_arrive(pulled_);
-    meanwhile();
     while (!cuda::ptx::mbarrier_try_wait(pulled_, phase)) {
     }
   }
