@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "collectives/bulk_kernel.hpp"
 #include "collectives/cpu_launch.hpp"
 #include "collectives/kernels.hpp"
@@ -16,8 +18,8 @@ static_assert(Machine{Backend::cpu}.pack_bytes() == pack_bytes);
 
 void launch_packets(const Peers& peers, const PacketItems& items) {
   launch_on_cpu<Vectors::baseline>(items.teams, [&](int team) {
-    PacketScratch scratch;
-    run_packets<AnyReduction>(WholeTeam{}, team, peers, items, scratch);
+    thread_local const auto scratch = std::make_unique_for_overwrite<PacketScratch>();
+    run_packets<AnyReduction>(WholeTeam{}, team, peers, items, *scratch);
   });
 }
 

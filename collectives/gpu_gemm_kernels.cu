@@ -55,11 +55,7 @@ class HopperKernels final : public GpuKernels {
 }  // namespace
 
 const GemmKernels& load_gpu_gemm_kernels(const DeviceInfo& gpu) {
-  const auto used = static_cast<int>(load_kernel(portable_gemm_kernel).sharedSizeBytes);
-  vendor::check(WEFT_GPU(FuncSetAttribute)(reinterpret_cast<const void*>(portable_gemm_kernel),
-                                           WEFT_GPU(FuncAttributeMaxDynamicSharedMemorySize),
-                                           gpu.team_memory_bytes - used),
-                "loading kernels");
+  allow_shared_memory(portable_gemm_kernel, gpu.team_memory_bytes);
 #ifdef WEFT_WITH_CUDA
   if (gpu.architecture == 90) {
     static const HopperKernels with_wgmma;

@@ -17,12 +17,22 @@ load_kernel(void (*kernel)(Job)) {
   return attributes;
 }
 
+/// Loads a kernel, and lets it have this much shared memory in all.
+template <class Job>
+void allow_shared_memory(void (*kernel)(Job), int bytes) {
+  const auto fixed = static_cast<int>(load_kernel(kernel).sharedSizeBytes);
+  vendor::check(
+      WEFT_GPU(FuncSetAttribute)(reinterpret_cast<const void*>(kernel),
+                                 WEFT_GPU(FuncAttributeMaxDynamicSharedMemorySize), bytes - fixed),
+      "loading kernels");
+}
+
 struct Grid {
   int teams;
   int lanes;
   Index shared_bytes = 0;
   /// May start while the previous kernel ends, and so must begin with await_previous_kernel.
-  bool eager = false;
+  bool overlaps = false;
 };
 
 template <class Job>
@@ -38,7 +48,7 @@ void launch_kernel(void (*kernel)(Job), const Job& job, const Grid& grid, Stream
                                   .dynamicSmemBytes = static_cast<std::size_t>(grid.shared_bytes),
                                   .stream = stream.as<cudaStream_t>(),
                                   .attrs = &overlap,
-                                  .numAttrs = grid.eager ? 1U : 0U};
+                                  .numAttrs = grid.overlaps ? 1U : 0U};
   vendor::check(cudaLaunchKernelExC(&config, function, &argument), "launching a kernel");
 #else
   vendor::check(hipLaunchKernel(function, dim3(grid.teams), dim3(grid.lanes), &argument,

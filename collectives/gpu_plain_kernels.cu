@@ -49,26 +49,29 @@ struct alignas(T) Uninitialised {
 
 WEFT_DEVICE int team_index() { return static_cast<int>(blockIdx.x); }
 
+/// Too large for static shared memory.
+WEFT_DEVICE PacketScratch& packet_scratch() {
+  extern __shared__ PacketScratch dynamic[];  // NOLINT
+  return dynamic[0];
+}
+
 /// Out of line, so that jobs of all capacities share the code.
-__device__ __attribute__((noinline)) void run_batch(const Peers& peers, PacketItems items,
-                                                    PacketScratch& scratch) {
-  run_packets<AnyReduction>(PacketTeam{}, team_index(), peers, items, scratch);
+__device__ __attribute__((noinline)) void run_batch(const Peers& peers, PacketItems items) {
+  run_packets<AnyReduction>(PacketTeam{}, team_index(), peers, items, packet_scratch());
 }
 
 template <int Capacity>
 __global__ void __launch_bounds__(PacketTeam::lanes)
     batch_kernel(WEFT_GRID_CONSTANT PacketJob<Capacity> job) {
-  __shared__ PacketScratch scratch;
   await_previous_kernel();
-  run_batch(job.peers, job.view(), scratch);
+  run_batch(job.peers, job.view());
 }
 
 template <class Arithmetic>
 __global__ void __launch_bounds__(PacketTeam::lanes, 1)
     packet_kernel(WEFT_GRID_CONSTANT PacketJob<1> job) {
-  __shared__ PacketScratch scratch;
   await_previous_kernel();
-  run_packets<Arithmetic>(PacketTeam{}, team_index(), job.peers, job.view(), scratch);
+  run_packets<Arithmetic>(PacketTeam{}, team_index(), job.peers, job.view(), packet_scratch());
 }
 
 /// The one list of instantiations for a lone call.
@@ -121,11 +124,12 @@ __global__ void __launch_bounds__(WholeTeam::lanes)
 
 class GpuKernels final : public PlainKernels {
  public:
-  explicit GpuKernels(bool eager) : eager_(eager) {}
+  explicit GpuKernels(bool overlaps) : overlaps_(overlaps) {}
 
   void launch(const Peers& peers, std::span<const PacketCall> calls, Stream stream) const override {
     launch_in_batches<few_calls, many_calls>(peers, calls, [&](const auto& job) {
-      launch_kernel(kernel_for(job), job, grid(job.teams, PacketTeam::lanes), stream);
+      launch_kernel(kernel_for(job), job,
+                    {job.teams, PacketTeam::lanes, sizeof(PacketScratch), overlaps_}, stream);
     });
   }
 
@@ -148,9 +152,7 @@ class GpuKernels final : public PlainKernels {
   }
 
  private:
-  [[nodiscard]] Grid grid(int teams, int lanes = WholeTeam::lanes) const {
-    return {teams, lanes, 0, eager_};
-  }
+  [[nodiscard]] Grid grid(int teams) const { return {teams, WholeTeam::lanes, 0, overlaps_}; }
 
   /// By kernels, whose parameters a graph keeps, and not by a copy from memory that must live on.
   [[nodiscard]] Message* deposit(const Peers& peers, std::span<const Message> messages,
@@ -165,17 +167,18 @@ class GpuKernels final : public PlainKernels {
     return list;
   }
 
-  bool eager_;
+  bool overlaps_;
 };
 
 }  // namespace
 
-const PlainKernels& load_gpu_plain_kernels(const DeviceInfo& /*gpu*/) {
-  load_kernel(packet_kernel<NoReduction>);
+const PlainKernels& load_gpu_plain_kernels(const DeviceInfo& gpu) {
+  const auto load = [&](auto kernel) { allow_shared_memory(kernel, gpu.team_memory_bytes); };
+  load(packet_kernel<NoReduction>);
   for (int type = 0; type < type_count; ++type)
-    load_kernel(kernel_for(false, Op::sum, static_cast<Type>(type)));
-  load_kernel(batch_kernel<few_calls>);
-  load_kernel(batch_kernel<many_calls>);
+    load(kernel_for(false, Op::sum, static_cast<Type>(type)));
+  load(batch_kernel<few_calls>);
+  load(batch_kernel<many_calls>);
   load_kernel(bulk_kernel);
   load_kernel(message_kernel);
   load_kernel(short_message_kernel);

@@ -53,7 +53,7 @@ struct PacketCall {
   enum Kind : std::uint8_t { copy, reduce, reduce_and_relay, barrier };
 
   /// The packs of an item, from all ranks, that a team has room to reduce.
-  static constexpr int most_terms = 2048;
+  static constexpr int most_terms = 3072;
 
   PlainCall call;
   device::RankSet posts_to;

@@ -52,6 +52,7 @@ class Device {
   virtual Memory allocate(std::size_t bytes) = 0;
   /// Zeroed.
   virtual SharedMemory allocate_shared(std::size_t bytes) = 0;
+  /// Null if this process still maps what the peer had at the same address before.
   virtual Memory map(const IpcHandle& handle, const Descriptor& file, std::size_t bytes) = 0;
   /// Opens the caller's own memory to peers, without moving it, until the result is released. That
   /// begins at a multiple of 256, at or before `start`. Nothing, or the

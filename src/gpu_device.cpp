@@ -1,6 +1,7 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
+#include <mutex>
 #include <tuple>
 
 #include "src/device.hpp"
@@ -64,12 +65,19 @@ class GpuDevice final : public Device {
   }
 
   // The runtimes count how often a process has opened a handle, so two ranks of one process, or two
-  // registrations in one allocation, need no care.
+  // registrations in one allocation, need only take turns.
   Memory map(const IpcHandle& handle, const Descriptor& /*file*/, std::size_t /*bytes*/) override {
+    static std::mutex one_at_a_time;
+    const std::scoped_lock lock(one_at_a_time);
     void* memory = nullptr;
-    check(WEFT_GPU(IpcOpenMemHandle)(&memory, std::bit_cast<WEFT_GPU(IpcMemHandle_t)>(handle),
-                                     WEFT_GPU(IpcMemLazyEnablePeerAccess)),
-          "mapping a peer's memory, for which the GPUs need peer access");
+    const vendor::Result result =
+        WEFT_GPU(IpcOpenMemHandle)(&memory, std::bit_cast<WEFT_GPU(IpcMemHandle_t)>(handle),
+                                   WEFT_GPU(IpcMemLazyEnablePeerAccess));
+    if (result == WEFT_GPU(ErrorAlreadyMapped)) {
+      std::ignore = WEFT_GPU(GetLastError)();
+      return {};
+    }
+    check(result, "mapping a peer's memory, for which the GPUs need peer access");
     return own(memory, WEFT_GPU(IpcCloseMemHandle));
   }
 

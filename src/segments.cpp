@@ -14,6 +14,7 @@ namespace {
 constexpr std::size_t page_bytes = 2UL << 20;
 /// Enough for a heap that grows in proportion.
 constexpr Index numbers_kept_for_the_heap = 256;
+constexpr std::size_t most_refusals = 64;
 
 }  // namespace
 
@@ -38,7 +39,14 @@ Index Segments::add(std::size_t bytes) {
     fail(ErrorCode::out_of_memory, "the heap has reached ", max_segments, " segments");
   }
   bytes = round_up(bytes, page_bytes);
-  insert(number, [&] { return device_.allocate_shared(bytes); }, true);
+  // Memory that a peer cannot map at its address is held, so that the next lies at another.
+  Copies refused;
+  while (!insert(number, [&] { return device_.allocate_shared(bytes); }, &refused)) {
+    if (refused.size() == most_refusals) {
+      fail(ErrorCode::system, "peers still map earlier memory at each of ", most_refusals,
+           " addresses; destroy communicators on all their ranks");
+    }
+  }
   log(LogLevel::debug, "rank ", mesh_.rank(), ": heap segment ", number, " of ", bytes, " bytes");
   return number;
 }
@@ -46,7 +54,7 @@ Index Segments::add(std::size_t bytes) {
 std::optional<Index> Segments::adopt(const Source& source) {
   const Index number = unused_number();
   const bool room = number < max_segments - numbers_kept_for_the_heap;
-  return room && insert(number, source, false) ? std::optional(number) : std::nullopt;
+  return room && insert(number, source, nullptr) ? std::optional(number) : std::nullopt;
 }
 
 void Segments::unmap(Index number, int rank) { mappings_.at(number).at(rank).reset(); }
@@ -81,7 +89,8 @@ Index Segments::unused_number() const {
   return number;
 }
 
-bool Segments::insert(Index number, const Source& source, bool required) {
+bool Segments::insert(Index number, const Source& source, Copies* refused) {
+  const bool required = refused != nullptr;
   const int ranks = mesh_.size();
   const auto attempt = [&](const auto& step) {
     return on_every_rank(mesh_.gatherer(), ranks, [&] {
@@ -113,11 +122,15 @@ bool Segments::insert(Index number, const Source& source, bool required) {
     for (int step = 1; step < ranks; ++step) {
       const int peer = (mesh_.rank() + step) % ranks;
       copies[peer] = open(offers[peer], files[peer]);
+      if (!copies[peer] && offers[peer].bytes > 0) return false;
     }
     publish(number, copies);
     return true;
   });
-  if (!std::ranges::all_of(mapped, std::identity())) return false;
+  if (!std::ranges::all_of(mapped, std::identity())) {
+    if (required) refused->push_back(copies[mesh_.rank()]);
+    return false;
+  }
   mappings_[number] = std::move(copies);
   return true;
 }

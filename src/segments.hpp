@@ -45,8 +45,9 @@ class Segments {
   using Copies = std::vector<std::shared_ptr<std::byte>>;  ///< By rank.
 
   [[nodiscard]] Index unused_number() const;
-  /// False if that fails on some rank, unless it is `required`: then all ranks throw.
-  bool insert(Index number, const Source& source, bool required);
+  /// False if that fails on some rank. With `refused`, all ranks throw instead, unless a peer only
+  /// could not map the memory at its address; it is then kept there.
+  bool insert(Index number, const Source& source, Copies* refused);
   std::shared_ptr<std::byte> open(const Offer& offer, const Descriptor& file);
   void publish(Index number, const Copies& copies);
 

@@ -93,6 +93,19 @@ TEST(Heap, RanksMustAskForTheSameSize) {
   EXPECT_EQ(world().allocate<int>(7).size(), 7);
 }
 
+TEST(Heap, GrowsWhilePeersStillMapWhatARankHasFreed) {
+  weft::Communicator next = weft::from_mpi(MPI_COMM_WORLD);
+  std::optional<weft::Communicator> old = weft::from_mpi(MPI_COMM_WORLD);
+  std::ignore = old->allocate<int>(1);
+  if (rank() == 0) old.reset();
+  const auto buffer = next.allocate<int>(1);
+  const int mark = 40 + rank();
+  weft::copy(&mark, buffer.data(), 1, next);
+  weft::barrier(next);
+  EXPECT_EQ(read(next, next.peer_pointer(buffer.data(), 0)), 40);
+  weft::barrier(next);
+}
+
 TEST(Heap, ABufferOutlivesItsCommunicator) {
   std::optional<weft::Communicator> comm = weft::from_mpi(MPI_COMM_WORLD);
   const auto buffer = comm->allocate<int>(1);

@@ -168,7 +168,14 @@ WEFT_DEVICE std::array<Pack, Size> fold(const Reducer<T>& reducer, int sources, 
   WEFT_NO_UNROLL
   for (int first = peeled; first < sources; first += Group) take_in(first);
   if (__builtin_expect(reducer.op == Op::average, 0) != 0) {
-    for_each_total([&](Wide& total, int, std::size_t) { total = reducer.mean(total, sources); });
+    // The reciprocal of a power of two is exact, and spares the divisions.
+    if (std::is_floating_point_v<Wide> && (sources & (sources - 1)) == 0) {
+      for_each_total([part = reducer.mean(1, sources)](Wide& total, int, std::size_t) {
+        total = combine<Op::product>(total, part);
+      });
+    } else {
+      for_each_total([&](Wide& total, int, std::size_t) { total = reducer.mean(total, sources); });
+    }
   }
   std::array<Pack, Size> results;
   WEFT_UNROLL
