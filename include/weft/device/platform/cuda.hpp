@@ -20,6 +20,7 @@
 namespace weft::device::inline nvidia {
 
 inline constexpr int crew_lanes = 32;
+using WholeTeam = BlockTeam<512>;
 
 /// To global memory. The intrinsic keeps the compiler from splitting the store into words.
 WEFT_DEVICE void store_pack(std::byte* address, const Pack& pack) {

@@ -55,6 +55,4 @@ struct BlockTeam {
   WEFT_DEVICE static bool any(bool vote) { return __syncthreads_or(vote ? 1 : 0) != 0; }
 };
 
-using WholeTeam = BlockTeam<512>;
-
 }  // namespace weft::device::inline WEFT_PLATFORM

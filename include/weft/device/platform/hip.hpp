@@ -15,6 +15,8 @@
 namespace weft::device::inline hip {
 
 inline constexpr int crew_lanes = 64;
+/// A wave for each SIMD, which may then have all its registers.
+using WholeTeam = BlockTeam<256>;
 
 WEFT_DEVICE void store_pack(std::byte* address, const Pack& pack) {
   *reinterpret_cast<Pack*>(address) = pack;
