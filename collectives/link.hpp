@@ -93,7 +93,8 @@ class Queue {
 
   /// Says whether this lane's packets came.
   template <Lanes Team>
-  WEFT_DEVICE bool move_packets(Team crew, const Context& context, Move move, int run) const {
+  [[nodiscard]] WEFT_DEVICE bool move_packets(Team crew, const Context& context, Move move,
+                                              int run) const {
     constexpr int step = Team::lanes;
     constexpr int batch = packet_run_bytes<Team> / (step * pack_bytes);
     const int first = run * batch * step + crew.lane();

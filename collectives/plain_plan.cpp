@@ -22,7 +22,8 @@ Traffic relayed(const Machine& machine, Traffic traffic) {
   const Index ranks = traffic.ranks;
   const bool by_rows = traffic.rows.extent >= 8 * ranks || traffic.bytes.extent < 64 * ranks;
   Cut& cut = by_rows && traffic.rows.extent > 1 ? traffic.rows : traffic.bytes;
-  const Index multiple = &cut == &traffic.rows ? 1 : cut.extent < 4096 * ranks ? 64 : 512;
+  const Index whole_lines = cut.extent < 4096 * ranks ? 64 : 512;
+  const Index multiple = &cut == &traffic.rows ? 1 : whole_lines;
   cut.by = Cut::receiver;
   cut.each = ceil_div(cut.extent, ranks);
   // Parts that others reduce for a root cross once more, and may add only a tenth to what links
@@ -81,7 +82,7 @@ bool is_possible(const Machine& machine, Protocol protocol, const Traffic& traff
   // In one shot, an all-reduce in place would overwrite what peers are still reading.
   const bool all_read_all =
       traffic.reduces && traffic.destination < 0 && !traffic.relayed && can_be_relayed(traffic);
-  return packs > 0 && !(protocol == Protocol::direct && all_read_all);
+  return packs > 0 && (protocol != Protocol::direct || !all_read_all);
 }
 
 /// The fewest equal parts of `whole` that have at most `most` bytes, a multiple of 512.

@@ -38,11 +38,11 @@ void check_overlap(const Traffic& traffic, int rank, const ConstMatrix& in, cons
   const Fan sent = fan_of(traffic, Cut::sender, rank, in);
   const Fan received = fan_of(traffic, Cut::receiver, rank, out);
   const bool one_row = std::min(in.rows, out.rows) == 1;
+  const char* part =
+      gathers ? "send is this rank's part of recv" : "recv is this rank's part of send";
   check.require(sent.at(rank) == received.at(rank) && (one_row || sent.pitch == received.pitch),
                 "send and recv overlap, but in place means that ",
-                gathers    ? "send is this rank's part of recv"
-                : scatters ? "recv is this rank's part of send"
-                           : "they are the same");
+                gathers || scatters ? part : "they are the same");
 }
 
 /// A reduction reaches into a peer's buffer only with whole aligned packs.

@@ -25,7 +25,7 @@ WEFT_DEVICE void run_short_messages(Team team, const Queue::Context& context) {
   const Peers& peers = context.job.peers;
   const Crew<Team> crew(team);
   const int number = team.lane() / Crew<Team>::lanes;
-  if (number >= context.job.first_of_queue[2 * peers.size]) return;
+  if (number >= context.job.first_of_queue[2UL * peers.size]) return;
   const bool failed_before = has_failed(peers);
   Queue queue;
   queue.open(context, context.messages[number].queue());

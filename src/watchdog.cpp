@@ -67,8 +67,9 @@ void Watchdog::check() {
   const std::scoped_lock lock(mutex_);
   look_for_failed_waits();
   if (!error_) return;
+  const Error error = *error_;
   release();
-  throw Error(*error_);
+  throw Error(error);
 }
 
 void Watchdog::observe(const std::function<void()>& wait) {

@@ -27,15 +27,15 @@ struct LineBatch {
 
   [[nodiscard]] WEFT_DEVICE std::array<Pack, Size> load(const std::byte* line) const {
     std::array<Pack, Size> packs{};
-    for_each([&](int i) { packs[i] = load_streaming(line + byte + i * stride); });
+    for_each([&](int i) { packs[i] = load_streaming(line + byte + Index{i} * stride); });
     return packs;
   }
 
   WEFT_DEVICE void store(const std::array<Pack, Size>& packs, const LineEnd& line) const {
     if (!line.streams) {
-      for_each([&](int i) { store_pack(line.data + byte + i * stride, packs[i]); });
+      for_each([&](int i) { store_pack(line.data + byte + Index{i} * stride, packs[i]); });
     } else {
-      for_each([&](int i) { store_streaming(line.data + byte + i * stride, packs[i]); });
+      for_each([&](int i) { store_streaming(line.data + byte + Index{i} * stride, packs[i]); });
     }
   }
 

@@ -84,7 +84,7 @@ class PacketBox {
 
   [[nodiscard]] WEFT_DEVICE std::byte* pair(unsigned position, unsigned i) const {
     const unsigned first = position / run * pairs * run + position % run;
-    return box_ + Index{first * pair_bytes} + Index{i * run * pair_bytes};
+    return box_ + Index{first} * pair_bytes + Index{i} * run * pair_bytes;
   }
 
   std::byte* box_;

@@ -68,12 +68,12 @@ struct Mailboxes {
   static constexpr Index line_bytes = 128;
   static constexpr Index list_bytes = 256 << 10;  ///< For the messages of a large group.
 
-  int teams;
-  int ranks;
-  int slot_bytes;
-  int box_bytes;
-  int link_slot_bytes;
-  int link_box_bytes;
+  int teams = 0;
+  int ranks = 0;
+  int slot_bytes = 0;
+  int box_bytes = 0;
+  int link_slot_bytes = 0;
+  int link_box_bytes = 0;
   // These two follow from the others, and spare kernels the arithmetic.
   int cell_bytes = slot_bytes + box_bytes + link_slot_bytes + link_box_bytes;
   int cells_offset = round_up(static_cast<int>(link_offset(teams, 0)), 1024);

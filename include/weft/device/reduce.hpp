@@ -19,7 +19,6 @@ WEFT_DEVICE void fold_elements(const Reducer<T>& reducer, int sources, const Fro
   constexpr int run_bytes = 2048;
   constexpr int size = sizeof(T);
   alignas(64) std::array<Wide, run_bytes / size> totals;
-  alignas(64) std::array<T, run_bytes / size> narrowed;
   const Wide neutral = reducer.neutral();
   for (int byte = 0; byte < bytes; byte += run_bytes) {
     const int count = std::min(run_bytes, bytes - byte) / size;
@@ -36,12 +35,13 @@ WEFT_DEVICE void fold_elements(const Reducer<T>& reducer, int sources, const Fro
     });
     for (int i = 0; i < count && reducer.op == Op::average; ++i)
       totals[i] = reducer.mean(totals[i], sources);
-    const void* results = totals.data();
     if constexpr (std::is_class_v<T>) {
+      alignas(64) std::array<T, run_bytes / size> narrowed;
       for (int i = 0; i < count; ++i) narrowed[i] = T(totals[i]);
-      results = narrowed.data();
+      store(byte, reinterpret_cast<const std::byte*>(narrowed.data()), count * size);
+    } else {
+      store(byte, reinterpret_cast<const std::byte*>(totals.data()), count * size);
     }
-    store(byte, static_cast<const std::byte*>(results), count * size);
   }
 }
 

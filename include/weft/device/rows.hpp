@@ -163,7 +163,8 @@ struct RaggedRow {
   int tail;
 
   WEFT_DEVICE RaggedRow(const std::byte* target, int bytes)
-      : head(std::min<int>(-reinterpret_cast<std::uintptr_t>(target) % pack_bytes, bytes)),
+      : head(std::min(static_cast<int>(-reinterpret_cast<std::uintptr_t>(target) % pack_bytes),
+                      bytes)),
         tail(head + (std::max(bytes - head - overhang, 0) & -pack_bytes)) {}
 };
 

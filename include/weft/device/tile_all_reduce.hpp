@@ -154,7 +154,7 @@ class TileAllReduce {
   }
 
   /// Has the engine, if there is one, start to bring what each rank sent to where its slice lay.
-  WEFT_DEVICE bool pull_slices(const Slices& slices, const Parcel& mine) const {
+  [[nodiscard]] WEFT_DEVICE bool pull_slices(const Slices& slices, const Parcel& mine) const {
     if constexpr (CopyEngineTeam<Team>) {
       if (!suits_engine(pending_, slices)) return false;
       courier_.team().vacate_outbox();

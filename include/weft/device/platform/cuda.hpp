@@ -22,10 +22,12 @@ namespace weft::device::inline nvidia {
 inline constexpr int crew_lanes = 32;
 using WholeTeam = BlockTeam<512>;
 
-/// To global memory. The intrinsic keeps the compiler from splitting the store into words.
+/// To global memory. The assembly keeps the compiler from splitting the store into words.
 WEFT_DEVICE void store_pack(std::byte* address, const Pack& pack) {
   const auto& words = pack.words;
-  __stwb(reinterpret_cast<uint4*>(address), make_uint4(words[0], words[1], words[2], words[3]));
+  asm("st.global.wb.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(words[0]), "r"(words[1]),
+      "r"(words[2]), "r"(words[3])
+      : "memory");
 }
 
 /// What these two touch is the first to leave the cache.
@@ -36,7 +38,9 @@ WEFT_DEVICE Pack load_streaming(const std::byte* address) {
 
 WEFT_DEVICE void store_streaming(std::byte* address, const Pack& pack) {
   const auto& words = pack.words;
-  __stcs(reinterpret_cast<uint4*>(address), make_uint4(words[0], words[1], words[2], words[3]));
+  asm("st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(words[0]), "r"(words[1]),
+      "r"(words[2]), "r"(words[3])
+      : "memory");
 }
 
 WEFT_DEVICE void sync_crew() { __syncwarp(); }
