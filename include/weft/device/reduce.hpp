@@ -88,9 +88,12 @@ WEFT_DEVICE void reduce_ragged_rows(Team team, const WithReducer& with_reducer, 
       for (int s = 0; s < group; ++s) {
         if (first + s < sources) parts[s] = {from[first + s].at(batch.row, batch.byte), bytes};
       }
-      const std::array<Pack, group> packs = load_parts(parts);
+      std::array<Pack, group> packs{};
+      if (bytes < pack_bytes) packs = load_parts(parts);
       WEFT_UNROLL
-      for (int s = 0; s < group; ++s) terms[s][0] = packs[s];
+      for (int s = 0; s < group; ++s) {
+        terms[s][0] = parts[s].bytes == pack_bytes ? load_unaligned(parts[s].data) : packs[s];
+      }
     };
     const Pack result = with_reducer([&](const auto& reducer) WEFT_INLINED {
       return fold<1, group>(reducer, sources, load)[0];

@@ -155,9 +155,7 @@ WEFT_DEVICE void copy_aligned_rows(Team team, Rows from, Extent extent, const To
 
 /// A row cut where its destination's packs begin: a head, whole packs, and a tail.
 struct RaggedRow {
-  /// The tail has room for what load_unaligned reads beyond the last pack.
-  static constexpr int overhang = 3;
-  static constexpr int most_edge_bytes = 2 * (pack_bytes - 1) + overhang;
+  static constexpr int most_edge_bytes = 2 * (pack_bytes - 1);
 
   int head;
   int tail;
@@ -165,7 +163,7 @@ struct RaggedRow {
   WEFT_DEVICE RaggedRow(const std::byte* target, int bytes)
       : head(std::min(static_cast<int>(-reinterpret_cast<std::uintptr_t>(target) % pack_bytes),
                       bytes)),
-        tail(head + (std::max(bytes - head - overhang, 0) & -pack_bytes)) {}
+        tail(head + ((bytes - head) & -pack_bytes)) {}
 };
 
 /// Copies rows of any alignment, all but their heads and tails at full width.

@@ -8,12 +8,16 @@
 
 namespace weft::device::inline WEFT_PLATFORM {
 
-/// Loads the aligned words around a pack, and so up to three bytes beyond it.
+/// Loads the aligned words that a pack begins in, and then the bytes that are left.
 WEFT_DEVICE Pack load_unaligned(const std::byte* address) {
   const unsigned past = reinterpret_cast<std::uintptr_t>(address) % 4;
   const auto* words = reinterpret_cast<const std::uint32_t*>(address - past);
-  const std::array<std::uint64_t, 5> all{words[0], words[1], words[2], words[3],
-                                         past == 0 ? 0 : words[4]};
+  std::array<std::uint64_t, 5> all{words[0], words[1], words[2], words[3], 0};
+  WEFT_UNROLL
+  for (unsigned i = 0; i < 3; ++i) {
+    if (i < past)
+      all[4] |= std::uint32_t{reinterpret_cast<const std::uint8_t*>(words + 4)[i]} << (8 * i);
+  }
   Pack pack;
   WEFT_UNROLL
   for (int i = 0; i < 4; ++i) {
