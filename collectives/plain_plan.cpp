@@ -119,18 +119,20 @@ Tiling plan_tiling(const Machine& machine, const Traffic& traffic, Index room) {
           round_up(tiles.bytes, machine.pack_bytes())};
 }
 
-/// A turn must be long against its round. Only where a rank stages one block for all its peers is
-/// that so while the slots also stay in the cache.
+/// What a team stages in a turn, which must be long against the turn's round. The more ranks stage
+/// at once, the sooner the slots outgrow the cache.
+Index turn_bytes(const Machine& machine, const Traffic& traffic) {
+  if (machine.backend == Backend::cpu) return 256 << 10;
+  if (traffic.is_cut_by(Cut::sender) && !traffic.is_cut_by(Cut::receiver)) return 64 << 10;
+  if (traffic.source >= 0 || traffic.destination >= 0) return 512 << 10;
+  return traffic.reduces && !traffic.relayed ? 256 << 10 : 160 << 10;
+}
+
 Index staged_tile_bytes(const Machine& machine, const Traffic& traffic) {
-  const bool gathers = traffic.is_cut_by(Cut::sender) && !traffic.is_cut_by(Cut::receiver);
-  const bool one_way =
-      traffic.source >= 0 || traffic.destination >= 0 || (traffic.reduces && !traffic.relayed);
-  const Index turn_bytes =
-      gathers && machine.backend != Backend::cpu ? 64 << 10 : (one_way ? 256 : 160) << 10;
   const int others = traffic.ranks - (traffic.relayed ? 0 : 1);
   const Index slots = traffic.is_cut_by(Cut::receiver) ? std::max(1, others) : 1;
-  return std::min<Index>(std::max<Index>(turn_bytes / slots / 4096, 1) * 4096,
-                         machine.mailboxes().slot_bytes);
+  const Index pages = std::max<Index>(turn_bytes(machine, traffic) / slots / 4096, 1);
+  return std::min<Index>(pages * 4096, machine.mailboxes().slot_bytes);
 }
 
 /// Loads need no fence after them, and share a root's work out. Stores read a block only once.
