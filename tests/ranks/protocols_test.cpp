@@ -72,6 +72,20 @@ TEST(Protocols, EachIsExactAtSizesThatItWouldNotGet) {
   }
 }
 
+TEST(Protocols, OnSeparateDevicesTheRootOfALargeReduceTakesMoreThanItsShare) {
+  weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD, {.teams = 3});
+  comm.state().machine.one_device = false;
+  comm.state().machine.links = {0, 0, 1 / never, 1};
+  for (const Home home : all_homes) {
+    expect_exact(comm, {.collective = Plain::reduce,
+                        .count = 1'100'003,
+                        .send_home = home,
+                        .recv_home = home,
+                        .in_place = home == Home::heap,
+                        .root = ranks() / 2});
+  }
+}
+
 TEST(Protocols, CountersWrapAround) {
   for (const std::uint32_t start : {(1U << 31) - 20, 0U - 20}) {
     weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD, {.teams = 2});
