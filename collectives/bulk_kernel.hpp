@@ -88,6 +88,8 @@ class BulkExchange {
 
   WEFT_DEVICE void find_places(const Itinerary& path) {
     const Peers& peers = job_.peers;
+    const Parts<Index>& tiles = path.tiling.tiles;
+    const bool streams_slots = streams_into_slots(tiles.rows * tiles.bytes);
     bool ragged = false;
     share_out(team_, path.stop_count(), [&](int i) {
       const Stop stop = path.stops[i];
@@ -98,7 +100,7 @@ class BulkExchange {
         const auto [address, pitch] = find_remote(stop, path.tiling);
         rows = {peers.translate(address, stop.kind == Stop::inbox ? peers.rank : stop.rank), pitch};
       }
-      const bool streams = stop.is_slot() ? streams_into_slots : job_.streams_output;
+      const bool streams = stop.is_slot() ? streams_slots : job_.streams_output;
       shared_.places[i] = {rows.data, rows.pitch, stop.is_slot() ? 1 : 0, streams ? 1 : 0};
       shared_.shapes[i] = fan.shape(place, place == peers.size - 1);
       ragged |= i >= path.first_source() && !rows.aligned();

@@ -128,7 +128,7 @@ class MessageExchange {
       const int i = 2 * peers_.after(turn / 2 + 1) + turn % 2;
       const Move& move = shared_.moves[i];
       if (move.kind == Move::none || move.in_packets() || move.from == move.to) continue;
-      copy(move, i % 2 == outward ? streams_into_slots : shared_.queues[i].is_long());
+      copy(move, i % 2 == outward ? streams_into_slots(move.bytes) : shared_.queues[i].is_long());
     }
     finish_streaming();
   }

@@ -161,8 +161,11 @@ PlainPlan plan_plain(const Machine& machine, const Traffic& traffic) {
 
   Index turns = 0;
   if (plan.protocol != Protocol::packets) {
-    plan.staged = plan_tiling(machine, plan.traffic, staged_tile_bytes(machine, plan.traffic));
-    plan.direct = plan_tiling(machine, plan.traffic, direct_tile_bytes);
+    const Index room = staged_tile_bytes(machine, plan.traffic);
+    plan.staged = plan_tiling(machine, plan.traffic, room);
+    const bool fits_both =
+        plan.traffic.largest_block().elements() <= std::min(room, direct_tile_bytes);
+    plan.direct = fits_both ? plan.staged : plan_tiling(machine, plan.traffic, direct_tile_bytes);
     plan.prefers_stores = prefers_stores(machine, plan.traffic);
     plan.streams_output = traffic.rows.extent * traffic.bytes.extent >= beyond_cache_bytes;
     turns = plan.staged.tiles.count;

@@ -47,8 +47,8 @@ inline void store_pack(std::byte* address, const Pack& pack) {
   std::memcpy(address, &pack, pack_bytes);
 }
 
-/// A core takes longer to own a line that another has read than to write it to memory.
-inline constexpr bool streams_into_slots = true;
+/// A core takes longer to own many lines that another has read than to write them to memory.
+constexpr bool streams_into_slots(std::ptrdiff_t bytes) { return bytes > 4096; }
 
 /// A memcpy whose stores pass the cache by.
 ///

@@ -30,7 +30,7 @@ WEFT_DEVICE Pack load_pack(const std::byte* address) {
 }
 
 /// Slots stay in the cache. Streaming stores are ordered like any other.
-inline constexpr bool streams_into_slots = false;
+constexpr bool streams_into_slots(std::ptrdiff_t /*bytes*/) { return false; }
 WEFT_DEVICE void finish_streaming() {}
 WEFT_DEVICE void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
   memcpy(to, from, bytes);
