@@ -1,3 +1,5 @@
+#include <cstdlib>
+#include <exception>
 #include <iostream>
 #include <stdexcept>
 #include <utility>
@@ -65,23 +67,28 @@ int run(const std::vector<Config>& configs) {
   return all_right ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/// Nothing is unwound: NCCL's destructors and MPI_Finalize wait for ranks that may not have failed.
+[[noreturn]] void end_with_error() {
+  try {
+    if (const auto thrown = std::current_exception()) std::rethrow_exception(thrown);
+  } catch (const std::exception& error) {
+    std::cerr << "weft-bench: " + std::string(error.what()) + '\n';
+  }
+  std::_Exit(EXIT_FAILURE);
+}
+
 }  // namespace
 
 }  // namespace bench
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+  std::set_terminate(bench::end_with_error);
   MPI_Init(&argc, &argv);
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   int status = EXIT_SUCCESS;
-  try {
-    const auto configs = bench::parse_command_line(argc, argv, rank == 0, status);
-    if (!configs.empty()) status = bench::run(configs);
-  } catch (const std::exception& error) {
-    // Without MPI_Finalize, which would wait for ranks that may not have failed.
-    std::cerr << "weft-bench: " + std::string(error.what()) + '\n';
-    return EXIT_FAILURE;
-  }
+  const auto configs = bench::parse_command_line(argc, argv, rank == 0, status);
+  if (!configs.empty()) status = bench::run(configs);
   MPI_Finalize();
   return status;
 }
