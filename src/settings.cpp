@@ -108,6 +108,23 @@ Settings read_settings(const Options& options, const Environment& environment) {
   return {all, level.value_or(LogLevel::warn)};
 }
 
+std::vector<std::string> misspelt_settings(const char* const* variables) {
+  std::vector<std::string> names;
+  std::string all;
+  read_settings({}, [&](const char* name) {
+    all += concat(all.empty() ? "" : ", ", names.emplace_back(name));
+    return std::nullopt;
+  });
+  std::vector<std::string> messages;
+  for (; *variables != nullptr; ++variables) {
+    const std::string_view variable = *variables;
+    const std::string name(variable.substr(0, variable.find('=')));
+    if (!normalised(name).starts_with("weft_") || std::ranges::count(names, name) > 0) continue;
+    messages.push_back(concat(name, " is no setting, and is ignored; the settings are ", all));
+  }
+  return messages;
+}
+
 Options inherit_settings(const Options& options, const Options& parent) {
   const auto pick = [&](auto member) { return options.*member ? options.*member : parent.*member; };
   const Options all{pick(&Options::backend), pick(&Options::device), pick(&Options::timeout),

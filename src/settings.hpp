@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "src/log.hpp"
 #include "weft/options.hpp"
@@ -27,6 +28,9 @@ inline std::chrono::milliseconds timeout_of(const Options& settings) {
 /// Fills what `options` leaves out from the WEFT_* variables. Throws if a value is wrong.
 Settings read_settings(const Options& options,
                        const Environment& environment = process_environment);
+
+/// A message for each NAME=VALUE whose name looks like a setting's, but is none.
+std::vector<std::string> misspelt_settings(const char* const* variables);
 
 /// Fills what `options` leaves out from a parent's settings. Throws if a value is wrong.
 Options inherit_settings(const Options& options, const Options& parent);

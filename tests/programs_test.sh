@@ -68,4 +68,5 @@ expect 0 '"own_gemm_us".*"peers":\{"mpi"' \
   env WEFT_BACKEND=cpu weftrun -n 2 weft-bench gemm_all_reduce --shape 64x64x64 -n 2 --peer --json
 expect 105 'is not MxNxK' weftrun -n 1 weft-bench gemm --shape 4x4
 expect 0 'sum of ranks 0 to 2: 3' weftrun -n 3 quick_start
+expect 0 'WEFT_TIMOUT is no setting.*are WEFT_BACKEND, .*WEFT_TIMEOUT' env WEFT_TIMOUT=5s weftrun -n 2 quick_start
 exit $((failures > 0))

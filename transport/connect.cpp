@@ -1,5 +1,8 @@
 #include "weft/connect.hpp"
 
+#include <unistd.h>
+
+#include <atomic>
 #include <future>
 #include <type_traits>
 
@@ -52,6 +55,12 @@ Assignment place(const std::vector<Introduction>& introductions, int rank) {
   return assign_devices(seats).at(rank);
 }
 
+void warn_once_of_misspellings() {
+  static std::atomic_flag warned;
+  if (warned.test_and_set()) return;
+  for (const std::string& message : misspelt_settings(environ)) write_log(LogLevel::warn, message);
+}
+
 /// A rank with a wrong setting must still meet the others, to tell them.
 std::chrono::milliseconds meeting_timeout(const Options& options) {
   try {
@@ -71,6 +80,7 @@ Communicator connect(const AllGather& all_gather, int rank, int size, const Opti
   const auto introductions = on_every_rank(all_gather, size, [&] {
     const Settings read = read_settings(options);
     set_log_level(read.log_level);
+    if (rank == 0) warn_once_of_misspellings();
     settings = read.options;
     visible = devices(settings);
     stopwatch.lap("runtime");
