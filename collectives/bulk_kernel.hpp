@@ -89,7 +89,7 @@ class BulkExchange {
   WEFT_DEVICE void find_places(const Itinerary& path) {
     const Peers& peers = job_.peers;
     const Parts<Index>& tiles = path.tiling.tiles;
-    const bool streams_slots = streams_into_slots(tiles.rows * tiles.bytes);
+    const bool streams_slots = streams_into_slots(Index{tiles.rows} * tiles.bytes);
     bool ragged = false;
     share_out(team_, path.stop_count(), [&](int i) {
       const Stop stop = path.stops[i];
