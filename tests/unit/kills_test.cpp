@@ -4,6 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <thread>
@@ -104,6 +106,25 @@ Verdict run_rank(const weft::UniqueId& id, int rank, int ranks, int seed,
   return other_error;
 }
 
+/// The id follows by a pipe. It starts a thread, beside which a sanitizer's allocator cannot fork.
+template <class Run>
+std::vector<pid_t> fork_ranks(int ranks, const Run& run) {
+  std::array<int, 2> ends{};
+  EXPECT_EQ(pipe(ends.data()), 0);
+  std::vector<pid_t> children(ranks);
+  weft::UniqueId id;
+  for (int rank = 0; rank < ranks; ++rank) {
+    children[rank] = fork();
+    if (children[rank] != 0) continue;
+    close(ends[1]);
+    _exit(read(ends[0], &id, sizeof(id)) == sizeof(id) ? run(id, rank) : other_error);
+  }
+  id = weft::unique_id();
+  for (int rank = 0; rank < ranks; ++rank) EXPECT_EQ(write(ends[1], &id, sizeof(id)), sizeof(id));
+  for (const int end : ends) close(end);
+  return children;
+}
+
 TEST(Kills, SurvivorsGetAnErrorAndNeverAWrongResult) {
   const Leftovers leftovers;
   for (int seed = 0; seed < 40; ++seed) {
@@ -111,24 +132,18 @@ TEST(Kills, SurvivorsGetAnErrorAndNeverAWrongResult) {
     const auto ranks = static_cast<int>(dice.between(2, 4));
     const Index victim = dice.between(0, ranks - 1);
     const std::chrono::microseconds delay(dice.between(0, dice.pick({300, 40'000})));
-    const weft::UniqueId id = weft::unique_id();
-    std::vector<pid_t> children(ranks);
-    for (int rank = 0; rank < ranks; ++rank) {
-      children[rank] = fork();
-      ASSERT_GE(children[rank], 0);
-      if (children[rank] == 0) {
-        _exit(
-            run_rank(id, rank, ranks, seed, rank == victim ? std::optional(delay) : std::nullopt));
-      }
-    }
+    const std::vector<pid_t> children = fork_ranks(ranks, [&](const weft::UniqueId& id, int rank) {
+      return run_rank(id, rank, ranks, seed, rank == victim ? std::optional(delay) : std::nullopt);
+    });
+    ASSERT_EQ(std::ranges::count(children, -1), 0);
     for (int rank = 0; rank < ranks; ++rank) {
       int status = 0;
       ASSERT_EQ(waitpid(children[rank], &status, 0), children[rank]);
       EXPECT_EQ(status, rank == victim ? W_EXITCODE(0, SIGKILL) : W_EXITCODE(lost_its_peer, 0))
           << "seed " << seed << ", rank " << rank;
     }
+    ASSERT_TRUE(leftovers.none());
   }
-  EXPECT_TRUE(leftovers.none());
 }
 
 }  // namespace
