@@ -49,6 +49,9 @@ done
 
 # bench PATTERN ARGUMENTS...: the exit status says that every element of every case was right.
 bench() { expect 0 "$1" weftrun -n 3 weft-bench "${@:2}" -n 1 --json; }
+fused=gemm,gemm_reduce_scatter,all_gather_gemm,all_to_all_gemm
+WEFT_BACKEND=cpu bench "${fused//,/\".*\"mpi\".*\"op\":\"}" $fused --shape 70x90x50,1x9x9 --peer --cold
+bench '"64x128/1_us"' all_gather_gemm --shape 70x90x50 --axis columns --gathered --all-tiles
 principal=all_reduce,all_gather,reduce_scatter,all_to_all
 every=$principal,broadcast,reduce,gather,scatter,send_recv,all_to_all_v,all_gather_v,barrier
 bench "${every//,/\".*\"buffers\":\"plain\".*\"op\":\"}" $every -b 2 -e 2M -f 100 -r 2 --buffers heap,plain

@@ -15,17 +15,19 @@ namespace weft::device::inline nvidia::hopper {
 /// Ordering. TMA works through the async proxy, which releases and acquires do not cover. So a
 /// proxy fence stands wherever data passes between it and ordinary accesses: after the outbox is
 /// written, after a push has completed and before the flag, and after the flag and before a pull.
-template <int FirstLane, int OutboxBytes>
+template <int FirstLane>
 class SenderWarps {
  public:
   static constexpr int lanes = 96;
   static constexpr int copy_batch = 11;
   static constexpr int reduce_batch = 6;
   static constexpr int reduce_group = 1;
-  static constexpr int outbox_bytes = OutboxBytes;
 
   /// `pulled` is a barrier that expects an arrival from each lane.
-  WEFT_DEVICE explicit SenderWarps(std::uint64_t* pulled) : pulled_(pulled) {}
+  WEFT_DEVICE SenderWarps(std::uint64_t* pulled, int outbox_bytes)
+      : pulled_(pulled), outbox_bytes_(outbox_bytes) {}
+
+  [[nodiscard]] WEFT_DEVICE int outbox_bytes() const { return outbox_bytes_; }
 
   WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x) - FirstLane; }
 
@@ -80,6 +82,7 @@ class SenderWarps {
 
  private:
   std::uint64_t* pulled_;
+  int outbox_bytes_;
 };
 
 }  // namespace weft::device::inline nvidia::hopper
