@@ -72,4 +72,6 @@ expect 0 '"own_gemm_us".*"peers":\{"mpi"' \
 expect 105 'is not MxNxK' weftrun -n 1 weft-bench gemm --shape 4x4
 expect 0 'sum of ranks 0 to 2: 3' weftrun -n 3 quick_start
 expect 0 'WEFT_TIMOUT is no setting.*are WEFT_BACKEND, .*WEFT_TIMEOUT' env WEFT_TIMOUT=5s weftrun -n 2 quick_start
+expect 0 "W2's gradient .*right" weftrun -n 3 mlp_training
+expect 0 'residual .*right' weftrun -n 4 decode_step
 exit $((failures > 0))
