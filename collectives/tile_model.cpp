@@ -9,6 +9,7 @@ namespace {
 
 constexpr Index box = 64;  // Rows of a multiplier, columns of a box of B, and the K of a step.
 constexpr Index usual_depth = 2048;
+constexpr int groups_of_sms = 8;
 
 // In an SM's cycles, or bytes for each.
 constexpr double sums_per_cycle = 32;
@@ -68,16 +69,19 @@ double cycles(const Machine& machine, const Candidate& way, bool reduces) {
          (way.split > 1 ? split_overhead + lending : 0);
 }
 
-/// Keeps the first of the quickest.
+/// Keeps an earlier entry, with its wider tile or fewer blocks, unless a later one is clearly
+/// quicker.
 class Contest {
  public:
   Contest(const Machine& machine, const Candidate& fallback, bool reduces)
       : machine_(machine), reduces_(reduces), winner_(fallback) {}
 
   void enter_splits_of(Candidate way) {
-    for (way.split = 1; way.split <= largest_split && fits(machine_, way); ++way.split) {
+    // Peers may be spinning on all SMs but this rank's share, which is spread over the groups.
+    const int most = std::clamp(ceil_div(machine_.teams, groups_of_sms), 2, largest_split);
+    for (way.split = 1; way.split <= most && fits(machine_, way); ++way.split) {
       const double time = cycles(machine_, way, reduces_);
-      if (time >= best_) continue;
+      if (time >= 0.97 * best_) continue;
       best_ = time;
       winner_ = way;
     }
