@@ -36,12 +36,15 @@ device::GemmJob GemmCall::local_job(const Gemm& gemm, const device::Output& out,
 GemmPlan GemmCall::launch(device::GemmJob job, Call description, const GemmTuning& tuning) const {
   device::Schedule& schedule = job.schedule;
   const MainLoop loop = choose_main_loop(job, tuning);
-  if (loop == MainLoop::wgmma) schedule.split = quickest_split(machine(), job, tuning.split);
+  if (loop == MainLoop::wgmma) {
+    schedule.split = quickest_split(machine(), job, tuning.split);
+    job.route.multipliers_reduce = multipliers_should_reduce(job, tuning.multipliers_reduce);
+  }
   // Teams that have no tile may still carry a channel.
   schedule.teams = std::max(schedule.teams,
                             std::min(job.source.supply.channels, machine().teams / schedule.split));
   const GemmPlan plan{loop,           schedule.tile,  schedule.store_tile,
-                      schedule.teams, schedule.split, job.route.packet_shots};
+                      schedule.teams, schedule.split, job.route.packet_shots, job.route.multipliers_reduce};
   if (logs(LogLevel::debug)) {
     log(LogLevel::debug, "rank ", peers().rank, ": ", name_, ' ', schedule.product, 'x',
         job.source.a.columns, ": ", to_string(plan));
@@ -92,6 +95,7 @@ std::string to_string(const GemmPlan& plan) {
                             plan.store_tile, " store tiles, ", plan.teams, " teams");
   if (plan.split > 1) text += concat(" of ", plan.split, " blocks");
   if (plan.packet_shots > 0) text += concat(", ", plan.packet_shots, "-shot packets");
+  if (plan.multipliers_reduce) text += ", multipliers reduce";
   if (plan.launches > 1) text += concat(", ", plan.launches, " launches");
   return text;
 }

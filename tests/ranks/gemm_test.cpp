@@ -22,7 +22,7 @@ TEST(Gemm, TilesAreNotTakenAsContiguous) {
                                                    .k = 8L * ranks(),
                                                    .home = padding == 0 ? Home::heap : Home::mixed,
                                                    .out = {.padding = padding},
-                                                   .tuning = {tile, loop}});
+                                                   .tuning = {.main_loop = loop, .store_tile = tile}});
           EXPECT_EQ(plan.main_loop, loop);
           EXPECT_EQ(plan.store_tile.columns, tile.columns);
           // A woven tile has equally many rows of each rank.
@@ -157,6 +157,7 @@ GemmCase random_case(Dice& shared, Dice& own) {
   if (shared.one_in(2)) c.tuning.staging_bytes = shared.between(4 << 10, 100 << 10);
   if (shared.one_in(2)) c.gathered = {c.home, random_layout(own, own.one_in(4))};
   if (own.one_in(2)) c.tuning.split = own.between(1, 3);
+  if (own.one_in(2)) c.tuning.multipliers_reduce = own.one_in(2);
   return c;
 }
 

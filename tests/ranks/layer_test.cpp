@@ -44,7 +44,7 @@ TEST(Layer, EveryWidthAndHeightOfTile) {
                       .result = std::array{bf16, fp16, fp32}.at((variant + rows) % 3),
                       .a = {.column_major = variant >= 2, .line_multiple = 8},
                       .b = {.column_major = (variant + rows / 8) % 2 == 0, .line_multiple = 8},
-                      .tuning = {weft::Shape{rows, columns}, main_loops().front()}});
+                      .tuning = {.main_loop = main_loops().front(), .store_tile = weft::Shape{rows, columns}}});
       }
     }
   }
@@ -60,7 +60,7 @@ TEST(Layer, BlocksShareK) {
                                  .k = 520L * ranks(),
                                  .result = fp32,
                                  .vectors = {std::nullopt, fp32, {}, bf16},
-                                 .tuning = {.store_tile = weft::Shape{128, 192}, .split = split}});
+                                 .tuning = {.split = split, .store_tile = weft::Shape{128, 192}}});
       if (reduces(fusion)) {
         EXPECT_EQ(plan.split, split);
       }
@@ -85,6 +85,23 @@ TEST(Layer, ReductionsInEveryProtocol) {
                           .tuning = {.store_tile = weft::Shape{8, 72}, .packet_shots = shots}});
         EXPECT_EQ(plan.packet_shots, fusion == Fusion::all_reduce ? shots : std::min(shots, 1));
       }
+    }
+  }
+}
+
+TEST(Layer, EitherKindOfWarpReduces) {
+  NEEDS_PEERS();
+  if (!has_wgmma()) GTEST_SKIP() << "needs a Hopper GPU";
+  for (const Fusion fusion : {Fusion::all_reduce, Fusion::reduce_scatter}) {
+    for (int variant = 0; variant < 6; ++variant) {
+      const bool multipliers = variant < 3 || rank() % 2 == 0;
+      const auto plan = expect_exact(two_teams(), {.fusion = fusion,
+                                                   .whole = {515, variant % 3 == 1 ? 601 : 776},
+                                                   .k = 16L * ranks(),
+                                                   .result = variant % 2 == 0 ? bf16 : fp16,
+                                                   .home = variant % 3 == 2 ? Home::mixed : Home::heap,
+                                                   .tuning = {.multipliers_reduce = multipliers, .store_tile = weft::Shape{128, 256}}});
+      EXPECT_EQ(plan.multipliers_reduce, multipliers);
     }
   }
 }

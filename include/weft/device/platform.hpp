@@ -64,7 +64,8 @@ concept LaneTeam = Lanes<T> && requires(const T team) {
 static_assert(LaneTeam<WholeTeam>);
 
 /// A team whose tiles begin a scratch area of `outbox_bytes`, and whose lanes can have an engine
-/// copy aligned bytes out of that area and into it. All lanes call the three that wait.
+/// copy aligned bytes out of that area and into it. All lanes call the three that wait. It may
+/// also have helpers, which reduce tiles for it; see hopper::Errands.
 template <class T>
 concept CopyEngineTeam = LaneTeam<T> && requires(const T team, std::byte* address) {
   { team.outbox_bytes() } -> std::convertible_to<int>;
@@ -73,6 +74,8 @@ concept CopyEngineTeam = LaneTeam<T> && requires(const T team, std::byte* addres
   team.finish_pushes();
   team.pull(address, address, 16);
   team.finish_pulls();
+  { team.has_helpers() } -> std::same_as<bool>;
+  team.await_helpers();
 };
 
 inline namespace WEFT_PLATFORM {

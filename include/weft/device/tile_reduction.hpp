@@ -59,6 +59,9 @@ class TileReduction {
   template <class WithReducer, class Kept>
   WEFT_DEVICE void add(const Parcel& tile, bool is_last, const WithReducer& with_reducer,
                        const Kept& kept) {
+    if constexpr (CopyEngineTeam<Team>) {
+      if (courier_.team().has_helpers()) return add_with_help(tile, is_last, with_reducer, kept);
+    }
     // A staged output needs the slots in between, so there too nothing waits for a next tile.
     const bool flushes = is_last || courier_.any_staged();
     WEFT_NO_UNROLL
@@ -80,6 +83,39 @@ class TileReduction {
   [[nodiscard]] WEFT_DEVICE const Peers& peers() const { return courier_.peers(); }
   [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() const { return courier_.channel(); }
   [[nodiscard]] WEFT_DEVICE bool has_pending() const { return !pending_.where.empty(); }
+
+  /// The same rounds, but the helpers reduce each tile, once they have handed over the next. They
+  /// expect an errand for every tile, and get an empty one if they cannot store the result.
+  template <class WithReducer, class Kept>
+  WEFT_DEVICE void add_with_help(const Parcel& tile, bool is_last, const WithReducer& with_reducer,
+                                 const Kept& kept) {
+    const Team team = courier_.team();
+    const Slices slices = slices_of(tile);
+    // Only the engine sends without the tables that the helpers are reading.
+    const bool overlaps = suits_engine(tile, slices);
+    if (has_pending() && !overlaps) team.await_helpers();
+    if (!channel().failed()) send_slices(tile);
+    if (has_pending() && overlaps) team.await_helpers();
+    signal();
+    pending_ = tile;
+
+    const Rect where = keeps_ ? kept(tile.where) : slices[peers().rank].where;
+    const bool aligned = aim(where, [&](int peer) { return in_slot(channel().incoming(peer), where); });
+    channel().await_signals();
+    const bool helped = aligned && !courier_.any_staged() && !channel().failed();
+    team.ask_helpers(courier_.sources(), helped ? courier_.extent(where) : Extent{}, landings());
+    if (!helped && !channel().failed()) finish_pending(false, with_reducer, kept);
+    if (is_last) team.await_helpers();
+  }
+
+  template <class Source>
+  WEFT_DEVICE bool aim(const Rect& where, const Source& source) {
+    return keeps_ ? courier_.aim_at_own(where, source) : courier_.aim_at_all(where, source);
+  }
+
+  [[nodiscard]] WEFT_DEVICE std::span<const Rows> landings() const {
+    return courier_.landings().first(keeps_ ? 1 : peers().size);
+  }
 
   [[nodiscard]] WEFT_DEVICE Slices slices_of(const Parcel& tile) const {
     return {tile, courier_.out().element_bytes, peers().size};
@@ -135,8 +171,7 @@ class TileReduction {
     const auto source = [&](int peer) {
       return pulled ? slices[peer].rows : in_slot(channel().incoming(peer), where);
     };
-    const bool aligned =
-        keeps_ ? courier_.aim_at_own(where, source) : courier_.aim_at_all(where, source);
+    const bool aligned = aim(where, source);
     if constexpr (CopyEngineTeam<Team>) {
       if (pulled) courier_.team().finish_pulls();
     }
@@ -145,8 +180,7 @@ class TileReduction {
 
     // A result that cannot be stored as whole aligned packs goes by way of this rank's own slot.
     const Extent extent = courier_.extent(where);
-    const std::span<const Rows> landings = courier_.landings().first(keeps_ ? 1 : peers().size);
-    const std::span<const Rows> results = aligned ? landings : courier_.as_list(detour);
+    const std::span<const Rows> results = aligned ? landings() : courier_.as_list(detour);
     with_reducer([&](const auto& reducer) WEFT_INLINED {
       reduce_rows(courier_.team(), reducer, courier_.sources(), extent, results);
     });
@@ -155,7 +189,7 @@ class TileReduction {
       if (keeps_ && !courier_.out().takes_rows()) {
         if (!where.empty()) merge_output(courier_.team(), {detour, where}, courier_.out());
       } else {
-        copy_rows_to_each(courier_.team(), detour, extent, landings);
+        copy_rows_to_each(courier_.team(), detour, extent, landings());
       }
       // For its proxy fence: the engine is the next to write that slot.
       if constexpr (CopyEngineTeam<Team>) courier_.team().finish_pushes();

@@ -82,6 +82,7 @@ struct Route {
   int packet_shots;  ///< Of a reduction; 0 if it goes through the slots.
   Index row;         ///< With `column`, where this rank's product begins in the whole matrix.
   Index column;
+  bool multipliers_reduce;  ///< On Hopper, between their tiles, instead of the senders.
   int sections;
   std::array<Deal, 3> deals;  ///< Of an all-to-all, for each section of the whole.
 

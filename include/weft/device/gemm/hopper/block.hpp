@@ -80,6 +80,7 @@ struct alignas(1024) Shared {
   std::array<std::byte, pool_bytes> pool;  ///< The stages from its start; the outbox at its end.
   std::array<TileVectors, 2> vectors;      ///< Alternate, so that one barrier per tile is enough.
   FusedShared<Senders> fused;
+  Senders::Help errands;
   StageRing stage_ring;
   Handover outbox_ring;
   std::uint64_t pulled;

@@ -96,13 +96,14 @@ class Finisher {
     }
   }
 
- private:
   /// threadIdx.x, read anew each time: addresses that were kept from tile to tile would spill.
   WEFT_DEVICE static int index() {
     unsigned index = 0;
     asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
     return static_cast<int>(index % multiplier_lanes);
   }
+
+ private:
   WEFT_DEVICE static int lane() { return index() % warp_lanes; }
   WEFT_DEVICE static int warp_row() { return index() / warp_lanes * 16; }
   [[nodiscard]] WEFT_DEVICE int lanes() const { return plan_.multipliers * warpgroup_lanes; }

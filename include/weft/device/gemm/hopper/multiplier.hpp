@@ -17,18 +17,29 @@ class Multiplier {
 
   WEFT_DEVICE void run() {
     Finisher finisher(job_, plan_, shared_);
-    job_.schedule.for_each_tile(role_.team, [&](const Rect& tile) WEFT_INLINED {
+    const Schedule& schedule = job_.schedule;
+    for (int number = role_.team; number < schedule.tiles(); number += schedule.teams) {
+      const Rect tile = schedule.tile_at(number);
       if (role_.part == 0) finisher.load_vectors(tile);
       Sums sums{};
       multiply(sums);
       if (role_.part > 0) return finisher.lend(sums, tile);
-      if (job_.schedule.split > 1) finisher.add_lent(sums, tile);
+      if (schedule.split > 1) finisher.add_lent(sums, tile);
       finisher.apply_epilogue(sums);
       finisher.hand_over(sums);
-    });
+      if (job_.route.multipliers_reduce) run_errands(number);
+    }
   }
 
  private:
+  /// Reduces the tile before this one, and this one too if it is the last.
+  WEFT_DEVICE void run_errands(int number) const {
+    const Schedule& schedule = job_.schedule;
+    const int count = (number >= schedule.teams ? 1 : 0) + (number + schedule.teams >= schedule.tiles() ? 1 : 0);
+    WEFT_NO_UNROLL
+    for (int i = 0; i < count; ++i) shared_.errands.run_next(Finisher::index(), job_.out_type);
+  }
+
   template <auto First, auto... Others, class Value, class Use>
   WEFT_DEVICE static void as_constant(Value value, const Use& use) {
     if constexpr (sizeof...(Others) > 0) {

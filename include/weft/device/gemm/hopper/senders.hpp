@@ -4,7 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
+#include "weft/device/gemm/hopper/errands.hpp"
 #include "weft/device/platform.hpp"
 
 namespace weft::device::inline nvidia::hopper {
@@ -23,9 +25,11 @@ class SenderWarps {
   static constexpr int reduce_batch = 6;
   static constexpr int reduce_group = 1;
 
-  /// `pulled` is a barrier that expects an arrival from each lane.
-  WEFT_DEVICE SenderWarps(std::uint64_t* pulled, int outbox_bytes)
-      : pulled_(pulled), outbox_bytes_(outbox_bytes) {}
+  using Help = Errands<FirstLane, lanes>;
+
+  /// `pulled` is a barrier that expects an arrival from each lane. `help` may be null.
+  WEFT_DEVICE SenderWarps(std::uint64_t* pulled, int outbox_bytes, Help* help)
+      : pulled_(pulled), outbox_bytes_(outbox_bytes), help_(help) {}
 
   [[nodiscard]] WEFT_DEVICE int outbox_bytes() const { return outbox_bytes_; }
 
@@ -80,9 +84,18 @@ class SenderWarps {
     }
   }
 
+  [[nodiscard]] WEFT_DEVICE bool has_helpers() const { return help_ != nullptr; }
+
+  WEFT_DEVICE void ask_helpers(std::span<const Rows> from, Extent extent, std::span<const Rows> to) const {
+    help_->give(lane(), from, extent, to);
+  }
+
+  WEFT_DEVICE static void await_helpers() { Help::await_done(); }
+
  private:
   std::uint64_t* pulled_;
   int outbox_bytes_;
+  Help* help_;
 };
 
 }  // namespace weft::device::inline nvidia::hopper
