@@ -43,8 +43,9 @@ GemmPlan GemmCall::launch(device::GemmJob job, Call description, const GemmTunin
   // Teams that have no tile may still carry a channel.
   schedule.teams = std::max(schedule.teams,
                             std::min(job.source.supply.channels, machine().teams / schedule.split));
-  const GemmPlan plan{loop,           schedule.tile,  schedule.store_tile,
-                      schedule.teams, schedule.split, job.route.packet_shots, job.route.multipliers_reduce};
+  const GemmPlan plan{
+      loop,           schedule.tile,          schedule.store_tile,         schedule.teams,
+      schedule.split, job.route.packet_shots, job.route.multipliers_reduce};
   if (logs(LogLevel::debug)) {
     log(LogLevel::debug, "rank ", peers().rank, ": ", name_, ' ', schedule.product, 'x',
         job.source.a.columns, ": ", to_string(plan));

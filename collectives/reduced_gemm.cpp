@@ -19,7 +19,8 @@ Call make_reduction(device::GemmJob& job, Route::Kind kind, Shape whole, const G
   job.route.packet_shots = plan_packet_shots(call.machine(), job.schedule, job.out.element_bytes,
                                              kind, tuning.packet_shots);
   if (call.peers().rank != 0) job.epilogue.row_bias = job.epilogue.column_bias = {};
-  return {.type = job.out_type,
+  return {.variant = job.normalises() ? "rms_norm" : "",
+          .type = job.out_type,
           .shape = whole,
           .store_tile = job.schedule.tile,
           .plan = {job.route.packet_shots, 0}};
@@ -111,8 +112,7 @@ void all_reduce(const ConstMatrix& send, const Matrix& recv, const RmsNorm& norm
                                   .store_tile = identity_tile(call.machine(), send.shape())});
   device::GemmJob job = call.local_job({.a = send, .out = recv}, out, schedule);
   job.norm = norm;
-  Call description = make_reduction(job, Route::all_reduce, send.shape(), call, {});
-  description.variant = "rms_norm";
+  const Call description = make_reduction(job, Route::all_reduce, send.shape(), call, {});
   call.launch_identity(job, description);
 }
 

@@ -141,6 +141,7 @@ class SuppliedGemm {
                         {.variant = request_.gathered ? "gathered" : "",
                          .type = gemm_.a.type,
                          .shape = whole_,
+                         .store_tile = Shape{first, each},
                          .axis = request_.dealt ? other(request_.joined) : request_.joined,
                          .plan = {source.supply.stage_rows, source.supply.chunk_columns}},
                         gemm_.tuning);

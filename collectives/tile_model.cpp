@@ -132,15 +132,19 @@ int quickest_split(const Machine& machine, const device::GemmJob& job, std::opti
 bool multipliers_should_reduce(const device::GemmJob& job, std::optional<bool> wish) {
   const device::Schedule& schedule = job.schedule;
   const device::Route& route = job.route;
-  const bool reduces = route.kind == device::Route::all_reduce || route.kind == device::Route::reduce_scatter;
-  if (!reduces || route.packet_shots > 0 || schedule.tile.rows <= box || job.out_type == Type::fp32) return false;
+  const bool reduces =
+      route.kind == device::Route::all_reduce || route.kind == device::Route::reduce_scatter;
+  if (!reduces || route.packet_shots > 0 || schedule.tile.rows <= box || job.out_type == Type::fp32)
+    return false;
   // They stop for every tile, whereas slow senders hold up all but the first.
   const auto sums = static_cast<double>(schedule.tile.elements());
-  const double multiplying = sums / sums_per_cycle * static_cast<double>(ceil_div(job.source.a.columns, box));
+  const double multiplying =
+      sums / sums_per_cycle * static_cast<double>(ceil_div(job.source.a.columns, box));
   const double sending = reduction_overhead + 2 * sums / reduction_rate;
   const double errand = errand_overhead + 2 * sums / errand_rate;
   const int later_tiles = ceil_div(schedule.tiles(), schedule.teams) - 1;
-  return wish.value_or(later_tiles * (multiplying + errand - std::max(multiplying, sending)) < sending / 2);
+  return wish.value_or(later_tiles * (multiplying + errand - std::max(multiplying, sending)) <
+                       sending / 2);
 }
 
 }  // namespace weft

@@ -17,12 +17,13 @@ TEST(Gemm, TilesAreNotTakenAsContiguous) {
     for (const Fusion fusion : all_fusions) {
       for (const MainLoop loop : main_loops()) {
         for (const Index padding : {0, 24}) {
-          const auto plan = expect_exact(world(), {.fusion = fusion,
-                                                   .whole = whole,
-                                                   .k = 8L * ranks(),
-                                                   .home = padding == 0 ? Home::heap : Home::mixed,
-                                                   .out = {.padding = padding},
-                                                   .tuning = {.main_loop = loop, .store_tile = tile}});
+          const auto plan =
+              expect_exact(world(), {.fusion = fusion,
+                                     .whole = whole,
+                                     .k = 8L * ranks(),
+                                     .home = padding == 0 ? Home::heap : Home::mixed,
+                                     .out = {.padding = padding},
+                                     .tuning = {.main_loop = loop, .store_tile = tile}});
           EXPECT_EQ(plan.main_loop, loop);
           EXPECT_EQ(plan.store_tile.columns, tile.columns);
           // A woven tile has equally many rows of each rank.

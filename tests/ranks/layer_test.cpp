@@ -44,7 +44,8 @@ TEST(Layer, EveryWidthAndHeightOfTile) {
                       .result = std::array{bf16, fp16, fp32}.at((variant + rows) % 3),
                       .a = {.column_major = variant >= 2, .line_multiple = 8},
                       .b = {.column_major = (variant + rows / 8) % 2 == 0, .line_multiple = 8},
-                      .tuning = {.main_loop = main_loops().front(), .store_tile = weft::Shape{rows, columns}}});
+                      .tuning = {.main_loop = main_loops().front(),
+                                 .store_tile = weft::Shape{rows, columns}}});
       }
     }
   }
@@ -95,12 +96,14 @@ TEST(Layer, EitherKindOfWarpReduces) {
   for (const Fusion fusion : {Fusion::all_reduce, Fusion::reduce_scatter}) {
     for (int variant = 0; variant < 6; ++variant) {
       const bool multipliers = variant < 3 || rank() % 2 == 0;
-      const auto plan = expect_exact(two_teams(), {.fusion = fusion,
-                                                   .whole = {515, variant % 3 == 1 ? 601 : 776},
-                                                   .k = 16L * ranks(),
-                                                   .result = variant % 2 == 0 ? bf16 : fp16,
-                                                   .home = variant % 3 == 2 ? Home::mixed : Home::heap,
-                                                   .tuning = {.multipliers_reduce = multipliers, .store_tile = weft::Shape{128, 256}}});
+      const auto plan = expect_exact(
+          two_teams(),
+          {.fusion = fusion,
+           .whole = {515, variant % 3 == 1 ? 601 : 776},
+           .k = 16L * ranks(),
+           .result = variant % 2 == 0 ? bf16 : fp16,
+           .home = variant % 3 == 2 ? Home::mixed : Home::heap,
+           .tuning = {.multipliers_reduce = multipliers, .store_tile = weft::Shape{128, 256}}});
       EXPECT_EQ(plan.multipliers_reduce, multipliers);
     }
   }
@@ -241,19 +244,28 @@ TEST(Layer, EveryOperationAccumulates) {
   }
 }
 
-TEST(Layer, ARankThatDoesNotAskForTheGatheredOperandDisagrees) {
+TEST(Layer, CallsThatDisagreeAreCaught) {
   NEEDS_PEERS();
-  weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD);
-  GemmCase c{.fusion = Fusion::a_gather_rows, .whole = {300, 300}, .k = 64, .home = Home::local};
-  GemmCall without(comm, c);
-  c.gathered = Gathered{Home::local};
-  GemmCall with(comm, c);
-  EXPECT_TRUE(fails(weft::ErrorCode::mismatch, {"all_gather_gemm(300x64 bf16"}, [&] {
-    (rank() == 0 ? with : without).enqueue();
-    comm.synchronize();
-  }));
-  weft::barrier(world());
-  world().synchronize();
+  const GemmCase gather{
+      .fusion = Fusion::a_gather_rows, .whole = {1536, 30}, .k = 64, .home = Home::local};
+  const GemmCase scatter{
+      .fusion = Fusion::reduce_scatter, .whole = {4, 30}, .k = 64, .home = Home::local};
+  std::vector<std::pair<GemmCase, GemmCase>> pairs{
+      {gather, gather}, {gather, gather}, {scatter, scatter}};
+  pairs[0].first.gathered = Gathered{Home::local};
+  pairs[1].first.tuning.staging_bytes = 64 << 10;
+  pairs[1].second.tuning.staging_bytes = 48 << 10;
+  pairs[2].first.whole.rows = 0;
+  for (const auto& [odd, usual] : pairs) {
+    weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD);
+    std::array calls{GemmCall(comm, odd), GemmCall(comm, usual)};
+    EXPECT_TRUE(fails(weft::ErrorCode::mismatch, {"gemm", "another call"}, [&] {
+      calls.at(rank() == 0 ? 0 : 1).enqueue();
+      comm.synchronize();
+    }));
+    weft::barrier(world());
+    world().synchronize();
+  }
 }
 
 }  // namespace

@@ -57,7 +57,6 @@ class Courier {
     share_out(team_, peers.size, [&](int peer) { shared_.mailboxes[peer] = peers.segments[peer]; });
     channel_.open();
     channel_.begin_call(job_.signature);
-    if (delivers) channel_.check_peers();
     channel_.settle();
     if (delivers) publish();
   }
@@ -196,6 +195,8 @@ class Courier {
       shared_.outputs[peer] = {data, out.pitch};
       staged |= !address.valid();
     });
+    channel_.check_peers();
+    channel_.settle();
     any_staged_ = team_.any(staged);
   }
 

@@ -100,7 +100,8 @@ class TileReduction {
     pending_ = tile;
 
     const Rect where = keeps_ ? kept(tile.where) : slices[peers().rank].where;
-    const bool aligned = aim(where, [&](int peer) { return in_slot(channel().incoming(peer), where); });
+    const bool aligned =
+        aim(where, [&](int peer) { return in_slot(channel().incoming(peer), where); });
     channel().await_signals();
     const bool helped = aligned && !courier_.any_staged() && !channel().failed();
     team.ask_helpers(courier_.sources(), helped ? courier_.extent(where) : Extent{}, landings());

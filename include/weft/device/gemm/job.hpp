@@ -85,10 +85,6 @@ struct Route {
   bool multipliers_reduce;  ///< On Hopper, between their tiles, instead of the senders.
   int sections;
   std::array<Deal, 3> deals;  ///< Of an all-to-all, for each section of the whole.
-
-  [[nodiscard]] constexpr bool stores_to_peers() const {
-    return kind != local && kind != reduce_scatter && packet_shots == 0;
-  }
 };
 
 struct GemmJob {
@@ -102,7 +98,7 @@ struct GemmJob {
   RmsNorm norm;
 
   [[nodiscard]] constexpr bool is_supplied() const { return source.supply.stages > 0; }
-  [[nodiscard]] constexpr bool normalises() const { return norm.weight.data != nullptr; }
+  [[nodiscard]] constexpr bool normalises() const { return norm.weight.size > 0; }
   [[nodiscard]] constexpr bool is_collective() const {
     return route.kind != Route::local || is_supplied() || normalises();
   }

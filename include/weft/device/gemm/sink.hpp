@@ -19,7 +19,7 @@ class Sink {
       : job_(job), courier_(team, index, job.exchange, job.out, shared) {}
 
   WEFT_DEVICE void open() {
-    if (job_.route.kind != Route::local) courier_.open(job_.route.stores_to_peers());
+    if (job_.route.kind != Route::local) courier_.open(delivers());
   }
 
   /// `tile.where` is its place in this rank's product, in woven rows.
@@ -36,10 +36,17 @@ class Sink {
   }
 
   WEFT_DEVICE void close() {
-    if (job_.route.kind != Route::local) courier_.close(job_.route.stores_to_peers());
+    if (job_.route.kind != Route::local) courier_.close(delivers());
   }
 
  private:
+  /// A call with no tiles has only the rounds of a delivery in which to hear from its peers.
+  [[nodiscard]] WEFT_DEVICE bool delivers() const {
+    const Route& route = job_.route;
+    return (route.kind != Route::reduce_scatter && route.packet_shots == 0) ||
+           job_.schedule.tiles() == 0;
+  }
+
   WEFT_DEVICE void keep(const Parcel& tile) {
     const Rect& where = tile.where;
     job_.schedule.weave.for_each_run(

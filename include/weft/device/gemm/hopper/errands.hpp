@@ -9,15 +9,16 @@
 namespace weft::device::inline nvidia::hopper {
 
 /// Lets the senders have a slice reduced by the multipliers, between two tiles. Where tiles are
-/// quick to multiply, the multipliers would wait for the senders anyway, and they have the lanes and
-/// the registers to load a whole slice at once.
+/// quick to multiply, the multipliers would wait for the senders anyway, and they have the lanes
+/// and the registers to load a whole slice at once.
 ///
 /// Ordering. One side arrives at a barrier and the other waits there, which orders their accesses
 /// as any barrier does. Each errand is awaited before the next is given.
 template <int Multipliers, int Senders>
 class Errands {
  public:
-  WEFT_DEVICE void give(int lane, std::span<const Rows> from, Extent extent, std::span<const Rows> to) {
+  WEFT_DEVICE void give(int lane, std::span<const Rows> from, Extent extent,
+                        std::span<const Rows> to) {
     if (lane == 0) {
       from_ = from.data();
       to_ = to.data();

@@ -65,7 +65,8 @@ WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared&
     Loader(job, operands, role, shared).run();
   } else if (Senders::lane() >= 0 && role.part == 0) {
     OutboxLoop loop(plan, shared);
-    const Senders senders(&shared.pulled, plan.outbox_bytes, job.route.multipliers_reduce ? &shared.errands : nullptr);
+    const Senders senders(&shared.pulled, plan.outbox_bytes,
+                          job.route.multipliers_reduce ? &shared.errands : nullptr);
     run_fused(senders, role.team, job, loop, shared.fused);
   }
 }

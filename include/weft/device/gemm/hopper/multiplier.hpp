@@ -35,7 +35,8 @@ class Multiplier {
   /// Reduces the tile before this one, and this one too if it is the last.
   WEFT_DEVICE void run_errands(int number) const {
     const Schedule& schedule = job_.schedule;
-    const int count = (number >= schedule.teams ? 1 : 0) + (number + schedule.teams >= schedule.tiles() ? 1 : 0);
+    const int count =
+        (number >= schedule.teams ? 1 : 0) + (number + schedule.teams >= schedule.tiles() ? 1 : 0);
     WEFT_NO_UNROLL
     for (int i = 0; i < count; ++i) shared_.errands.run_next(Finisher::index(), job_.out_type);
   }

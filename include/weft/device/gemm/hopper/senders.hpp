@@ -86,7 +86,8 @@ class SenderWarps {
 
   [[nodiscard]] WEFT_DEVICE bool has_helpers() const { return help_ != nullptr; }
 
-  WEFT_DEVICE void ask_helpers(std::span<const Rows> from, Extent extent, std::span<const Rows> to) const {
+  WEFT_DEVICE void ask_helpers(std::span<const Rows> from, Extent extent,
+                               std::span<const Rows> to) const {
     help_->give(lane(), from, extent, to);
   }
 
