@@ -79,12 +79,11 @@ BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
   const device::Schedule& schedule = job.schedule;
   const auto rows = static_cast<int>(schedule.tile.rows);
   const bool slivers = a == Major::mn && job.source.weave.strips > 1;
+  const int across = slivers ? sliver_rows : box_side;
   BlockPlan plan{.a_major = a,
                  .b_major = b,
                  .multipliers = ceil_div(rows, box_side),
-                 .a_box_rows = a == Major::k ? strip_rows(job)
-                               : slivers     ? sliver_rows
-                                             : box_side,
+                 .a_box_rows = a == Major::k ? strip_rows(job) : across,
                  .a_strips = job.source.weave.strips,
                  .a_layout = slivers ? sliver_layout : box_layout(a),
                  .a_step_bytes = slivers ? sliver_step_bytes : step_bytes(a),

@@ -63,9 +63,8 @@ testing::AssertionResult TestMatrix::holds(const Values& values, weft::Stream st
 }
 
 testing::AssertionResult TestMatrix::holds_nearly(const Values& expected, weft::Stream stream) {
-  const double rounding = view_.type == weft::Type::bf16   ? 0x1p-8
-                          : view_.type == weft::Type::fp16 ? 0x1p-11
-                                                           : 0;
+  const double half_rounding = view_.type == weft::Type::bf16 ? 0x1p-8 : 0x1p-11;
+  const double rounding = view_.type == weft::Type::fp32 ? 0 : half_rounding;
   const Values got = values(stream);
   return holds(
       [&](Index row, Index column) {

@@ -57,8 +57,8 @@ WEFT_OUT_OF_LINE void merge_output(Team team, Parcel parcel, const Output& out) 
   const Extent extent = extent_of(parcel.where, out.element_bytes);
   const bool aligned = extent.whole_packs() && target.aligned() && parcel.rows.aligned();
   if (out.has_contiguous_rows() && (aligned || Team::lanes == 1)) {
-    reduce_rows(team, Reducer<float>{}, std::array{target, parcel.rows}, extent,
-                std::array{target});
+    reduce_rows(team, Reducer<float>{}, std::array<Rows, 2>{target, parcel.rows}, extent,
+                std::array<Rows, 1>{target});
     return;
   }
   // Neighbouring lanes take neighbours in the output.

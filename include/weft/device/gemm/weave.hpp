@@ -34,7 +34,8 @@ struct Weave {
   [[nodiscard]] constexpr Range strip(Index start, int shard) const {
     const Index taken = static_cast<unsigned>(start) / strips;
     const Index first = shard * stride + taken;
-    return {first, std::min(std::min<Index>(strip_rows, length - taken), rows - first)};
+    const Index left = std::min(length - taken, rows - first);
+    return {first, std::min<Index>(strip_rows, left)};
   }
 
   /// Not below `rows` if it stands for none.
