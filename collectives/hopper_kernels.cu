@@ -91,11 +91,11 @@ BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
                             (job.epilogue.gated() ? 2 : 1),
                  .paired = schedule.split == 1 && teams_pair_up(schedule)};
   plan.a_boxes_per_strip = ceil_div(strip_rows(job), plan.a_box_rows);
-  const int a_bytes = plan.a_strips * plan.a_boxes_per_strip * plan.a_box_rows * box_row_bytes;
+  plan.a_bytes = plan.a_strips * plan.a_boxes_per_strip * plan.a_box_rows * box_row_bytes;
   // With fewer than 64 rows of A, a wgmma reads on into B, for sums that nobody looks at.
-  plan.b_offset = round_up(a_bytes, 8 * box_row_bytes);
+  plan.b_offset = round_up(plan.a_bytes, 8 * box_row_bytes);
   plan.stage_bytes = plan.b_offset + plan.b_boxes * box_bytes;
-  plan.loaded_bytes = a_bytes + plan.b_boxes * box_bytes;
+  plan.loaded_bytes = plan.a_bytes + plan.b_boxes * box_bytes;
   const int outbox_columns = round_up(static_cast<int>(schedule.store_tile.columns), box_side);
   plan.outbox_pitch = device::Extent{1, outbox_columns * job.out.element_bytes}.pitch();
   plan.outbox_bytes = (round_up(rows, 16) + spare_outbox_rows) * plan.outbox_pitch;
@@ -143,7 +143,7 @@ bool runs(const device::GemmJob& job) {
   const device::Schedule& schedule = job.schedule;
   const Index outbox_columns = outbox_row_bytes / job.out.element_bytes;
   return schedule.store_tile.columns == std::min(schedule.tile.columns, outbox_columns) &&
-         job.source.weave.strips + most_boxes <= warp_lanes && operands_of(job);
+         operands_of(job);
 }
 
 void launch(const device::GemmJob& job, Stream stream) {

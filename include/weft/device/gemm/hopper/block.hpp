@@ -46,6 +46,7 @@ struct BlockPlan {
   int a_box_rows;
   int a_strips;
   int a_boxes_per_strip;
+  int a_bytes;
   std::uint64_t a_layout;  ///< For `describe`.
   int a_step_bytes;
   int b_boxes;  ///< If gated, each box of gates is followed by what they multiply.

@@ -57,13 +57,14 @@ WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared&
   await_previous_kernel();
 
   const Role role(job);
-  // The broadcast tells the compiler that the value is uniform, as wgmma's operands must be.
-  const int warpgroup = __shfl_sync(~0U, lane / warpgroup_lanes, 0);
+  // The broadcast tells the compiler that the value is uniform, as wgmma's and TMA's operands are.
+  const int warp = __shfl_sync(~0U, lane / warp_lanes, 0);
+  const int warpgroup = warp / (warpgroup_lanes / warp_lanes);
   if (warpgroup < plan.multipliers) {
     Multiplier(job, plan, role, warpgroup, shared).run();
-  } else if (Senders::lane() >= Senders::lanes) {
-    Loader(job, operands, role, shared).run();
-  } else if (Senders::lane() >= 0 && role.part == 0) {
+  } else if (warp == block_lanes / warp_lanes - 1) {
+    if (is_elected()) Loader(job, operands, role, shared).run();
+  } else if (warp >= multiplier_lanes / warp_lanes && role.part == 0) {
     OutboxLoop loop(plan, shared);
     const Senders senders(&shared.pulled, plan.outbox_bytes,
                           job.route.multipliers_reduce ? &shared.errands : nullptr);

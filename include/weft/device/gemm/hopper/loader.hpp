@@ -9,12 +9,21 @@
 
 namespace weft::device::inline nvidia::hopper {
 
-/// A warp that keeps the stages full, running ahead into the next tile. Each lane looks after one
-/// box of a stage, so a step needs no arithmetic. TMA supplies zeros beyond an operand's edges.
+/// Picks one lane of a whole warp. The compiler then knows that it runs alone, and spares each TMA
+/// instruction a loop over the lanes, which would take 70 cycles.
+WEFT_DEVICE bool is_elected() {
+  int elected = 0;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.s32 %0, 1, 0, p; }"
+               : "=r"(elected));
+  return elected != 0;
+}
+
+/// An elected lane keeps the stages full, running ahead into the next tile. TMA supplies zeros
+/// beyond an operand's edges.
 class Loader {
  public:
   WEFT_DEVICE Loader(const GemmJob& job, const Operands& operands, Role role, Shared& shared)
-      : job_(job), plan_(operands.plan), role_(role), shared_(shared), box_(own_box(operands)) {}
+      : job_(job), operands_(operands), plan_(operands.plan), role_(role), shared_(shared) {}
 
   WEFT_DEVICE void run() {
     job_.schedule.for_each_tile(role_.team, [&](const Rect& tile) WEFT_INLINED { load(tile); });
@@ -33,52 +42,31 @@ class Loader {
   /// How much of B is fetched into L2 while the first of A is on its way.
   static constexpr int early_boxes = 24;
 
-  struct Box {
-    const CUtensorMap* map;  ///< Null if the lane has none.
-    bool of_b;
-    Major major;
-    int offset;  ///< In a stage.
-    int first;   ///< Its row or column, from the tile's.
-  };
-
-  WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x) % warp_lanes; }
-
-  /// Of a pair, each block takes every other box of B.
-  [[nodiscard]] WEFT_DEVICE Box own_box(const Operands& operands) const {
-    const int of_b = lane() - plan_.a_strips * plan_.a_boxes_per_strip;
-    if (of_b < 0) {
-      const int strip =
-          lane() / plan_.a_boxes_per_strip * static_cast<int>(job_.source.weave.stride);
-      return {&operands.a, false, plan_.a_major, lane() * plan_.a_box_rows * box_row_bytes,
-              strip + lane() % plan_.a_boxes_per_strip * plan_.a_box_rows};
-    }
-    const int box = plan_.paired ? 2 * of_b + static_cast<int>(cluster_rank()) : of_b;
-    if (box >= plan_.b_boxes) return {};
-    return {&operands.b, true, plan_.b_major, plan_.b_offset + box * box_bytes,
-            column_of_box(job_, box)};
-  }
-
   WEFT_DEVICE void load(const Rect& tile) {
-    const auto row = static_cast<int>(tile.row);
+    const int row = static_cast<int>(tile.row) / plan_.a_strips;
     const auto column = static_cast<int>(tile.column);
-    const int mn = box_.first + (box_.of_b ? column : row / plan_.a_strips);
-    const int turn = box_.of_b ? row / (2 * static_cast<int>(tile.rows))
-                               : column / static_cast<int>(tile.columns);
+    const int a_turn = column / static_cast<int>(tile.columns);
+    const int b_turn = static_cast<int>(tile.row) / (2 * static_cast<int>(tile.rows));
     const int last_prefetch = plan_.stages < prefetch_steps ? role_.end_step - prefetch_steps : 0;
     int next_wait = job_.is_supplied() ? role_.first_step : role_.end_step;
-    if (job_.is_supplied() && stages_in_ == 0 && box_.of_b) prefetch_early(mn);
+    if (job_.is_supplied() && stages_in_ == 0) prefetch_early(column);
     WEFT_NO_UNROLL
     for (int step = role_.first_step; step < role_.end_step; ++step, at_.advance(plan_.stages)) {
       if (step == next_wait) next_wait = await_a(tile, step);
       shared_.stage_ring.await_empty(at_);
-      if (lane() == 0) shared_.stage_ring.expect_bytes(at_, plan_.loaded_bytes);
-      __syncwarp();
-      if (box_.map != nullptr) {
-        load_box(mn, step);
-        if (step < last_prefetch && (step + turn) % prefetch_turns == 0)
-          prefetch(mn, step + prefetch_steps);
+      shared_.stage_ring.expect_bytes(at_, plan_.loaded_bytes);
+      if (plan_.paired) {
+        for_each_b_box(column, step, [&](const Box& box) { load_for_both(box); });
+      } else {
+        for_each_b_box(column, step, [&](const Box& box) { load_box(box); });
       }
-      __syncwarp();
+      for_each_a_box(row, step, [&](const Box& box) { load_box(box); });
+
+      if (step >= last_prefetch) continue;
+      if ((step + a_turn) % prefetch_turns == 0)
+        for_each_a_box(row, step + prefetch_steps, Prefetch{});
+      if ((step + b_turn) % prefetch_turns == 0)
+        for_each_b_box(column, step + prefetch_steps, Prefetch{});
     }
   }
 
@@ -97,42 +85,78 @@ class Loader {
     return stages * static_cast<int>(supply.chunk_columns / box_side);
   }
 
-  WEFT_DEVICE void prefetch_early(int mn) const {
+  WEFT_DEVICE void prefetch_early(int column) const {
     const int end = std::min(role_.end_step, role_.first_step + early_boxes / plan_.b_boxes);
     WEFT_NO_UNROLL
-    for (int step = role_.first_step; step < end; ++step) prefetch(mn, step);
+    for (int step = role_.first_step; step < end; ++step) for_each_b_box(column, step, Prefetch{});
   }
 
-  /// A box's coordinates begin with the contiguous one.
-  [[nodiscard]] WEFT_DEVICE int coordinate(Major which, int mn, int step) const {
-    return which == box_.major ? step * box_side : mn;
+  struct Box {
+    WEFT_DEVICE Box(const CUtensorMap& operand, Major major, int mn, int step, int in_stage)
+        : map(&operand),
+          at{major == Major::k ? step * box_side : mn, major == Major::k ? mn : step * box_side},
+          offset(in_stage) {}
+
+    const CUtensorMap* map;
+    std::int32_t at[2];  // NOLINT(modernize-avoid-c-arrays): as libcu++ takes them.
+    int offset;
+  };
+
+  struct Prefetch {
+    WEFT_DEVICE void operator()(const Box& box) const {
+      asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(box.map),
+                   "r"(box.at[0]), "r"(box.at[1]));
+    }
+  };
+
+  template <class Visit>
+  WEFT_DEVICE void for_each_a_box(int row, int step, const Visit& visit) const {
+    const int bytes = plan_.a_box_rows * box_row_bytes;
+    const int strip_rows = plan_.a_box_rows * plan_.a_boxes_per_strip;
+    int offset = 0;
+    int in_strip = 0;
+    WEFT_NO_UNROLL
+    do {
+      visit(Box(operands_.a, plan_.a_major, row + in_strip, step, offset));
+      in_strip += plan_.a_box_rows;
+      row += in_strip == strip_rows ? static_cast<int>(job_.source.weave.stride) : 0;
+      in_strip = in_strip == strip_rows ? 0 : in_strip;
+    } while ((offset += bytes) < plan_.a_bytes);
   }
 
-  WEFT_DEVICE void load_box(int mn, int step) const {
-    namespace ptx = cuda::ptx;
-    const std::int32_t at[] = {coordinate(Major::k, mn, step),
-                               coordinate(Major::mn, mn, step)};  // NOLINT
-    std::byte* const to = &shared_.pool[at_.slot * plan_.stage_bytes + box_.offset];
-    std::uint64_t* const barrier = shared_.stage_ring.full_barrier(at_);
-    if (plan_.paired && box_.of_b) {
-      const std::uint16_t both = 0b11;
-      ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, to, box_.map, at, barrier,
-                                both);
-    } else {
-      ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, to, box_.map, at, barrier);
+  /// Of a pair, each block takes every other box.
+  template <class Visit>
+  WEFT_DEVICE void for_each_b_box(int column, int step, const Visit& visit) const {
+    WEFT_UNROLL
+    for (int box = 0; box < most_boxes; ++box) {
+      if (box >= plan_.b_boxes || (plan_.paired && box % 2 != role_.team % 2)) continue;
+      visit(Box(operands_.b, plan_.b_major, column + column_of_box(job_, box), step,
+                plan_.b_offset + box * box_bytes));
     }
   }
 
-  WEFT_DEVICE void prefetch(int mn, int step) const {
-    asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(box_.map),
-                 "r"(coordinate(Major::k, mn, step)), "r"(coordinate(Major::mn, mn, step)));
+  [[nodiscard]] WEFT_DEVICE std::byte* place_of(const Box& box) const {
+    return &shared_.pool[at_.slot * plan_.stage_bytes + box.offset];
+  }
+
+  WEFT_DEVICE void load_box(const Box& box) const {
+    namespace ptx = cuda::ptx;
+    ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, place_of(box), box.map, box.at,
+                              shared_.stage_ring.full_barrier(at_));
+  }
+
+  WEFT_DEVICE void load_for_both(const Box& box) const {
+    namespace ptx = cuda::ptx;
+    const std::uint16_t both = 0b11;
+    ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, place_of(box), box.map, box.at,
+                              shared_.stage_ring.full_barrier(at_), both);
   }
 
   const GemmJob& job_;
+  const Operands& operands_;
   const BlockPlan& plan_;
   Role role_;
   Shared& shared_;
-  Box box_;
   StageRing::Position at_;
   int stages_in_ = 0;  ///< Of the supply.
 };
