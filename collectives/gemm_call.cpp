@@ -8,6 +8,19 @@
 
 namespace weft {
 
+namespace {
+
+/// It takes both multipliers, with no sums left in their registers.
+bool multipliers_can_reduce(const device::GemmJob& job) {
+  const device::Route& route = job.route;
+  const bool reduces =
+      route.kind == device::Route::all_reduce || route.kind == device::Route::reduce_scatter;
+  return reduces && route.packet_shots == 0 &&
+         job.schedule.tile.rows > largest_store_tile.rows / 2 && job.out_type != Type::fp32;
+}
+
+}  // namespace
+
 GemmCall::GemmCall(std::string_view name, Communicator& comm, Stream stream)
     : name_(name),
       state_(comm.state()),
@@ -38,7 +51,7 @@ GemmPlan GemmCall::launch(device::GemmJob job, Call description, const GemmTunin
   const MainLoop loop = choose_main_loop(job, tuning);
   if (loop == MainLoop::wgmma) {
     schedule.split = quickest_split(machine(), job, tuning.split);
-    job.route.multipliers_reduce = multipliers_should_reduce(job, tuning.multipliers_reduce);
+    job.route.multipliers_reduce = tuning.multipliers_reduce && multipliers_can_reduce(job);
   }
   // Teams that have no tile may still carry a channel.
   schedule.teams = std::max(schedule.teams,

@@ -22,8 +22,6 @@ constexpr double lending_rate = 32;
 constexpr double store_rate = 20;
 constexpr double reduction_overhead = 12000;
 constexpr double reduction_rate = 5;
-constexpr double errand_overhead = 1500;
-constexpr double errand_rate = 20;
 
 /// One way to run a product.
 struct Candidate {
@@ -127,24 +125,6 @@ int quickest_split(const Machine& machine, const device::GemmJob& job, std::opti
   Contest contest(machine, way, false);
   contest.enter_splits_of(way);
   return contest.winner().split;
-}
-
-bool multipliers_should_reduce(const device::GemmJob& job, std::optional<bool> wish) {
-  const device::Schedule& schedule = job.schedule;
-  const device::Route& route = job.route;
-  const bool reduces =
-      route.kind == device::Route::all_reduce || route.kind == device::Route::reduce_scatter;
-  if (!reduces || route.packet_shots > 0 || schedule.tile.rows <= box || job.out_type == Type::fp32)
-    return false;
-  // They stop for every tile, whereas slow senders hold up all but the first.
-  const auto sums = static_cast<double>(schedule.tile.elements());
-  const double multiplying =
-      sums / sums_per_cycle * static_cast<double>(ceil_div(job.source.a.columns, box));
-  const double sending = reduction_overhead + 2 * sums / reduction_rate;
-  const double errand = errand_overhead + 2 * sums / errand_rate;
-  const int later_tiles = ceil_div(schedule.tiles(), schedule.teams) - 1;
-  return wish.value_or(later_tiles * (multiplying + errand - std::max(multiplying, sending)) <
-                       sending / 2);
 }
 
 }  // namespace weft

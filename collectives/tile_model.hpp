@@ -14,6 +14,4 @@ Shape quickest_tile(const Machine& machine, const ProductSizes& sizes, Index mos
 /// For this rank's own K. It is as near to `wish` as fits, if there is one.
 int quickest_split(const Machine& machine, const device::GemmJob& job, std::optional<int> wish);
 
-bool multipliers_should_reduce(const device::GemmJob& job, std::optional<bool> wish);
-
 }  // namespace weft

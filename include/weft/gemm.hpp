@@ -21,11 +21,11 @@ enum class MainLoop {
 /// Overrides for tests and experiments. The first three may differ between ranks.
 struct GemmTuning {
   std::optional<MainLoop> main_loop{};
-  std::optional<int> split{};                ///< 1 to 8; less is taken if it does not fit.
-  std::optional<bool> multipliers_reduce{};  ///< On Hopper, if they can.
-  std::optional<Shape> store_tile{};         ///< At most 128x256, or 128x128 for SwiGLU.
-  std::optional<int> packet_shots{};         ///< 0 to 2; 0 is taken if packets do not fit.
-  std::optional<Index> staging_bytes{};      ///< Leaves a gathered A less room than there is.
+  std::optional<int> split{};            ///< 1 to 8; less is taken if it does not fit.
+  bool multipliers_reduce = false;       ///< On Hopper, if they can.
+  std::optional<Shape> store_tile{};     ///< At most 128x256, or 128x128 for SwiGLU.
+  std::optional<int> packet_shots{};     ///< 0 to 2; 0 is taken if packets do not fit.
+  std::optional<Index> staging_bytes{};  ///< Leaves a gathered A less room than there is.
 };
 
 /// A rank's product, accumulated in fp32:
