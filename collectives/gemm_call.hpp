@@ -24,7 +24,8 @@ class GemmCall {
                                           const device::Schedule& schedule) const;
 
   /// `description` is what ranks must agree on, but for the name.
-  GemmPlan launch(device::GemmJob job, Call description, const GemmTuning& tuning) const;
+  [[nodiscard]] GemmPlan launch(device::GemmJob job, Call description,
+                                const GemmTuning& tuning) const;
   void launch_identity(device::GemmJob job, const Call& description) const;
 
  private:

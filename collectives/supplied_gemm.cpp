@@ -53,8 +53,8 @@ class SuppliedGemm {
     const Index each =
         request_.gathered ? std::max<Index>(sizes.rows.length, 1) : rows_per_launch(sizes);
     GemmPlan plan = launch(sizes, 0, each);
-    for (Index first = each; first < sizes.rows.length; first += each, ++plan.launches) {
-      launch(sizes, first, each);
+    for (Index first = each; first < sizes.rows.length; first += each) {
+      plan.launches += launch(sizes, first, each).launches;
     }
     return plan;
   }
@@ -109,7 +109,7 @@ class SuppliedGemm {
   }
 
   /// Multiplies up to `each` rows of every shard, from `first` on.
-  GemmPlan launch(const SupplySizes& sizes, Index first, Index each) const {  // NOLINT(*nodiscard)
+  [[nodiscard]] GemmPlan launch(const SupplySizes& sizes, Index first, Index each) const {
     const Index length = std::min(each, sizes.rows.length - first);
     Weave rows = sizes.rows;
     rows.length = length;

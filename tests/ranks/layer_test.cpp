@@ -26,7 +26,7 @@ TEST(Layer, RowsFewerThanRanksOrNotDivisibleByThem) {
                                                .k = 24L * ranks(),
                                                .home = Home::mixed,
                                                .vectors = {bf16, {}, fp32, {}}});
-      if (m > ranks() * ranks()) {
+      if (m > Index{ranks()} * ranks()) {
         EXPECT_EQ(plan.main_loop, main_loops().front());
       }
     }
@@ -55,13 +55,13 @@ TEST(Layer, BlocksShareK) {
   if (!has_wgmma()) GTEST_SKIP() << "needs a Hopper GPU";
   for (const Fusion fusion : all_fusions) {
     for (const auto& [m, split] : {std::pair(3, 8), {40, 3}, {120, 2}}) {
-      const auto plan =
-          expect_exact(world(), {.fusion = fusion,
-                                 .whole = {m * (reduces(fusion) ? 1 : ranks()), 24L * ranks()},
-                                 .k = 520L * ranks(),
-                                 .result = fp32,
-                                 .vectors = {std::nullopt, fp32, {}, bf16},
-                                 .tuning = {.split = split, .store_tile = weft::Shape{128, 192}}});
+      const auto plan = expect_exact(
+          world(), {.fusion = fusion,
+                    .whole = {Index{m} * (reduces(fusion) ? 1 : ranks()), 24L * ranks()},
+                    .k = 520L * ranks(),
+                    .result = fp32,
+                    .vectors = {std::nullopt, fp32, {}, bf16},
+                    .tuning = {.split = split, .store_tile = weft::Shape{128, 192}}});
       if (reduces(fusion)) {
         EXPECT_EQ(plan.split, split);
       }
