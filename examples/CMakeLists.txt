@@ -1,5 +1,4 @@
-foreach(example quick_start transformer_block mlp_training decode_step)
+foreach(example quick_start transformer_block)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE weft::weft MPI::MPI_CXX)
 endforeach()
-target_link_libraries(decode_step PRIVATE weft_vendor)
