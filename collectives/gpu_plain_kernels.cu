@@ -86,7 +86,7 @@ auto kernel_for(bool copies, Op op, Type type) {
 auto kernel_for(const PacketJob<1>& job) {
   const PacketCall& lone = job.calls[0];
   const Op op = lone.call.reduction.op;
-  if (lone.kind == PacketCall::barrier || op == Op::premultiplied_sum)
+  if (lone.kind >= PacketCall::relay || op == Op::premultiplied_sum)
     return packet_kernel<AnyReduction>;
   return kernel_for(lone.kind == PacketCall::copy, op, lone.call.type);
 }

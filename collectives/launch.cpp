@@ -35,7 +35,7 @@ PacketCall::Kind kind_of(const Collective& collective, int rank) {
   const Traffic& traffic = collective.plan.traffic;
   if (collective.is_barrier) return PacketCall::barrier;
   if (collective.plan.depth == 0) return PacketCall::copy;
-  if (traffic.relayed) return PacketCall::reduce_and_relay;
+  if (traffic.relayed) return traffic.reduces ? PacketCall::reduce_and_relay : PacketCall::relay;
   return traffic.reduces && traffic.receives(rank) ? PacketCall::reduce : PacketCall::copy;
 }
 
@@ -50,10 +50,13 @@ PacketCall packet_call(const detail::State& state, const PlainCall& call,
     return wanted && plan.depth > 0 ? all & ~(with_self ? 0 : device::only(rank)) : 0;
   };
   const Shape block = traffic.largest_block();
+  const bool relayed = traffic.relayed;
   return {.call = call,
-          .posts_to = ranks(traffic.destination, traffic.sends(rank), false),
-          .takes_from =
-              ranks(traffic.source, traffic.receives(rank), !is_in_place(traffic, call, rank)),
+          .posts_to =
+              ranks(relayed ? Traffic::everyone : traffic.destination, traffic.sends(rank), false),
+          .takes_from = ranks(traffic.source, relayed || traffic.receives(rank),
+                              relayed || !is_in_place(traffic, call, rank)),
+          .relays_to = ranks(traffic.destination, true, true),
           .packs_per_row = block.rows > 1 ? static_cast<int>(ceil_div<Index>(
                                                 block.columns, state.machine.pack_bytes()))
                                           : 0,

@@ -120,6 +120,8 @@ class PacketExchange {
 
   /// The barrier also keeps a result from overwriting an input that has yet to be posted.
   WEFT_DEVICE void reduce() {
+    const RankSet self = only(peers_.rank);
+    const bool keeps = (job_.relays_to & self) != 0;
     const auto result_part = [&](int position) {
       return part_of(job_.call.received, peers_.rank, position);
     };
@@ -130,19 +132,20 @@ class PacketExchange {
     share_out(team_, depth(), [&](int position) WEFT_INLINED {
       const Part part = result_part(position);
       if (part.bytes == 0) return;
-      const Pack result = add_up(position);
+      const bool sums = Element<Arithmetic> || job_.kind != PacketCall::relay;
+      const Pack result = sums ? add_up(position) : term(lowest_bit(job_.takes_from), position);
       term(0, position) = result;
-      store_part(part, result);
+      if (keeps) store_part(part, result);
     });
     if (job_.kind == PacketCall::reduce) return;
 
     // Results follow the posted packs in a box. None is sent if any lane has lost a term.
     channel_.settle();
-    for_each_pack(job_.posts_to, [&](int peer, int position) {
+    for_each_pack(job_.relays_to & ~self, [&](int peer, int position) {
       if (result_part(position).bytes > 0)
         send(peers_.segments[peer], depth() + position, term(0, position));
     });
-    for_each_pack(job_.posts_to, [&](int peer, int position) {
+    for_each_pack(keeps ? ~self : 0, [&](int peer, int position) {
       const Part part = part_of(job_.call.received, peer, position);
       if (part.bytes > 0) store_part(part, receive(peer, depth() + position));
     });

@@ -50,7 +50,7 @@ struct PlainCall {
 /// of the call's *items* is a run of 2^`depth_bits` of them, which one team moves in one round.
 struct PacketCall {
   /// What this rank does with the blocks that it takes.
-  enum Kind : std::uint8_t { copy, reduce, reduce_and_relay, barrier };
+  enum Kind : std::uint8_t { copy, reduce, reduce_and_relay, relay, barrier };
 
   /// The packs of an item, from all ranks, that a team has room to reduce.
   static constexpr int most_terms = 3072;
@@ -58,6 +58,7 @@ struct PacketCall {
   PlainCall call;
   device::RankSet posts_to;
   device::RankSet takes_from;  ///< May include this rank.
+  device::RankSet relays_to;   ///< Those who want the results; may include this rank.
   int packs_per_row;           ///< Zero if there is only one row.
   int depth_bits;
   int items;

@@ -69,15 +69,24 @@ Index depth_of_packets(const Machine& machine, Index packs) {
   return static_cast<Index>(std::bit_ceil<std::uint64_t>(each));
 }
 
+/// Packets give each rank the part of its own number, which may not be larger than the first.
+bool has_even_parts(const Traffic& traffic) {
+  const auto is_even = [&](const Cut& cut) {
+    return cut.part(traffic.ranks - 1, traffic.ranks) <= cut.each;
+  };
+  return is_even(traffic.rows) && is_even(traffic.bytes);
+}
+
 bool is_possible(const Machine& machine, Protocol protocol, const Traffic& traffic) {
   const Index packs = packs_of(machine, traffic);
   if (protocol == Protocol::packets) {
     // A packet is half stamps, and a box holds the packs of both shots.
     const Index depth = depth_of_packets(machine, packs);
     const Index box_bytes = depth * machine.pack_bytes() * (traffic.relayed ? 4 : 2);
+    const bool keeps_terms = traffic.reduces || traffic.relayed;
     return box_bytes <= machine.mailboxes().box_bytes &&
-           (!traffic.reduces || depth * traffic.ranks <= PacketCall::most_terms) &&
-           (!traffic.relayed || (traffic.reduces && traffic.destination < 0));
+           (!keeps_terms || depth * traffic.ranks <= PacketCall::most_terms) &&
+           (!traffic.relayed || has_even_parts(traffic));
   }
   // In one shot, an all-reduce in place would overwrite what peers are still reading.
   const bool all_read_all =
