@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
 add_executable(weft-bench
-  command_line.cpp connect_case.cpp context.cpp contiguous.cpp cpu_rivals.cpp gemm_case.cpp main.cpp
+  command_line.cpp connect_case.cpp context.cpp contiguous.cpp cpu_rivals.cpp gemm_case.cpp gemm_share.cpp main.cpp
   patterns.cpp plain_case.cpp race.cpp random_product.cpp report.cpp strided.cpp traffic.cpp)
 target_include_directories(weft-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft-bench PRIVATE

@@ -26,6 +26,11 @@ struct Config {
   std::string name;
   Collective collective = Collective::none;
   bool has_product = false;
+  bool supplied = false;  ///< The collective comes before the product.
+  bool gathered = false;
+  bool cold = false;
+  bool all_tiles = false;
+  weft::GemmTuning tuning;
   std::vector<std::size_t> sizes;
   std::vector<Problem> problems;
   weft::Type type = weft::Type::fp32;

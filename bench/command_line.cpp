@@ -8,15 +8,18 @@ namespace bench {
 
 namespace {
 
-/// The collective, and whether a product comes first.
-std::map<std::string, std::pair<Collective, bool>> operations() {
+enum class Product { none, first, last };
+
+std::map<std::string, std::pair<Collective, Product>> operations() {
   using enum Collective;
-  std::map<std::string, std::pair<Collective, bool>> names{{"gemm_all_reduce", {all_reduce, true}},
-                                                           {"gemm_all_gather", {all_gather, true}},
-                                                           {"gemm_all_to_all", {all_to_all, true}}};
+  std::map<std::string, std::pair<Collective, Product>> names;
   for (std::size_t i = 0; i < kinds.size(); ++i) {
     const auto collective = static_cast<Collective>(i);
-    names[std::string(kinds.at(i).name)] = {collective, collective == none};
+    const std::string name(kinds.at(i).name);
+    names[name] = {collective, collective == none ? Product::first : Product::none};
+    if (kinds.at(i).has(Kind::principal)) names["gemm_" + name] = {collective, Product::first};
+    if (collective == all_gather || collective == all_to_all)
+      names[name + "_gemm"] = {collective, Product::last};
   }
   return names;
 }
@@ -77,7 +80,16 @@ struct Sweep {
 /// Completes and checks what the operations of a command line have in common.
 Config for_operation(Config config, const std::string& name, const std::string& type) {
   config.name = name;
-  std::tie(config.collective, config.has_product) = operations().at(name);
+  const auto [collective, product] = operations().at(name);
+  config.collective = collective;
+  config.has_product = product != Product::none;
+  config.supplied = product == Product::last;
+  config.gathered &= config.supplied;
+  const bool rows_only = config.supplied ? config.has(Kind::deals)
+                                         : config.has(Kind::reduces) && config.has(Kind::deals);
+  if (config.has_product && rows_only && config.axis == weft::Axis::columns) {
+    throw CLI::ValidationError("--axis", name + " is timed along rows only");
+  }
   const char* usual_type = config.has_product ? "bf16" : "fp32";
   config.type = types().at(type.empty() ? usual_type : type);
   if (config.has_product) {
@@ -146,8 +158,17 @@ std::vector<Config> parse_command_line(int argc, char** argv, bool print, int& s
       ->transform(either("heap", "plain"));
   app.add_option("--b-layout", b_layout, "B's major order [column]")
       ->transform(either("row", "column"));
-  app.add_option("--axis", axis, "[columns; rows for a fused gather]")
+  app.add_option("--axis", axis, "[columns; with a product, rows but for gemm_all_to_all]")
       ->transform(either("rows", "columns"));
+  app.add_flag("--gathered", config.gathered, "Have a gathered A returned")->needs(shape);
+  app.add_flag("--cold", config.cold, "Rotate the weights, so that they do not stay in the cache")
+      ->needs(shape);
+  app.add_flag("--all-tiles", config.all_tiles, "Also time every tile and split of K")
+      ->needs(shape);
+  app.add_option("--shots", config.tuning.packet_shots, "Of a product's packets; 0 for none")
+      ->check(CLI::Range(0, 2))
+      ->needs(shape);
+  app.add_flag("--multipliers-reduce", config.tuning.multipliers_reduce, "On Hopper")->needs(shape);
   app.add_option("-n,--iters", config.iterations, "Calls per sample")->check(CLI::Range(1, 100000));
   app.add_flag("--eager", config.eager, "Launch each call, instead of replaying a graph");
   app.add_flag("--peer", config.peers,

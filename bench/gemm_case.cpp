@@ -1,4 +1,6 @@
-#include "bench/bench.hpp"
+#include <algorithm>
+
+#include "bench/gemm_share.hpp"
 #include "bench/random_product.hpp"
 #include "bench/rivals.hpp"
 #include "bench/workload.hpp"
@@ -7,52 +9,12 @@ namespace bench {
 
 namespace {
 
-using weft::Axis;
 using weft::Rect;
+using Codes = std::vector<std::uint16_t>;
+using Multiply = std::function<void(const weft::Gemm&)>;
 
-/// A rank's part in the whole problem.
-struct Share {
-  Axis axis;
-  Rect product;
-  weft::Range k;
-  Rect out;
-  Traffic traffic;  ///< The plain collective that moves as much, rounded up to equal blocks.
-};
-
-Share share_of(const Context& context, const Problem& problem) {
-  const Config& config = context.config;
-  const int rank = context.comm.rank();
-  const int ranks = context.comm.size();
-  const weft::Shape whole{problem.m, problem.n};
-  const bool deals = config.collective == Collective::all_to_all;
-  const Axis axis = config.axis.value_or(deals ? Axis::columns : Axis::rows);
-  Share share{axis, all_of(whole), {0, problem.k}, all_of(whole), {}};
-  Index count = whole.elements();
-  if (config.collective == Collective::all_reduce) {
-    share.k = weft::shard(problem.k, rank, ranks);
-  } else {
-    const Axis computed = deals ? other(axis) : axis;
-    share.product = shard(whole, computed, rank, ranks);
-    count = shard(whole, computed, 0, ranks).shape().elements();
-  }
-  if (config.collective == Collective::none) share.out = share.product;
-  if (deals) {
-    share.out = shard(whole, axis, rank, ranks);
-    count = weft::ceil_div<Index>(count, ranks);
-  }
-  share.traffic = {config.collective, config.type, static_cast<std::size_t>(count), rank, ranks};
-  return share;
-}
-
-weft::Buffer<std::uint16_t> on_device(const Context& context,
-                                      const std::vector<std::uint16_t>& host) {
-  auto buffer = context.comm.allocate_local<std::uint16_t>(host.size());
-  context.upload(host.data(), buffer.data(), buffer.bytes());
-  return buffer;
-}
-
-std::vector<std::uint16_t> transposed(const std::vector<std::uint16_t>& codes, Index rows) {
-  std::vector<std::uint16_t> result(codes.size());
+Codes transposed(const Codes& codes, Index rows) {
+  Codes result(codes.size());
   const Index columns = rows == 0 ? 0 : std::ssize(codes) / rows;
   for (Index column = 0; column < columns; ++column) {
     for (Index row = 0; row < rows; ++row)
@@ -61,87 +23,178 @@ std::vector<std::uint16_t> transposed(const std::vector<std::uint16_t>& codes, I
   return result;
 }
 
-weft::GemmPlan run_fused(const Context& context, const weft::Gemm& gemm, Axis axis) {
-  switch (context.config.collective) {
-    case Collective::all_reduce: return gemm_all_reduce(gemm, context.comm, context.stream);
-    case Collective::all_gather: return gemm_all_gather(gemm, axis, context.comm, context.stream);
-    case Collective::all_to_all: return gemm_all_to_all(gemm, axis, context.comm, context.stream);
-    default: return weft::gemm(gemm, context.comm, context.stream);
+class GemmCase {
+ public:
+  /// Symmetric buffers come first, so that a full heap ends an absurd case early.
+  GemmCase(const Context& context, const Problem& problem)
+      : context_(context),
+        config_(context.config),
+        share_(share_of(context, problem, context.comm.rank())),
+        largest_(share_of(context, problem, 0)),
+        out_(context.allocate(bytes_of(largest_.out))),
+        gathered_(context.allocate(config_.gathered ? bytes_of(largest_.multiplied) : 0)),
+        data_(problem, config_.type, config_.has(Kind::reduces) ? context.comm.size() : 1,
+              fresh_seed()),
+        a_(on_device(a_of(share_.held))) {
+    load_weights();
   }
-}
 
-/// Unfused contestants move the same bytes, but are spared any permuting that they would need.
-void add_unfused(const Context& context, const Share& share, const weft::Gemm& fused, void* partial,
-                 Contestants& contestants) {
-  const auto into = [&](void* memory) {
-    weft::Gemm local = fused;
-    local.out = {memory, fused.out.type, share.product.rows, share.product.columns,
-                 share.product.columns};
-    return local;
-  };
-  contestants["gemm"] = [&context, local = into(partial)] { context.rivals.gemm(local); };
-  const auto own_gemm = [&context, local = into(partial)] {
-    weft::gemm(local, context.comm, context.stream);
-  };
-  if (context.config.collective == Collective::none) return;
+  Result run() {
+    Result result;
+    result.plan = to_string(check(result.wrong, config_.tuning));
+    Contestants contestants{{"weft", fused(config_.tuning)}};
+    if (config_.peers) add_unfused(contestants);
+    if (config_.all_tiles) add_tiles(contestants, result.wrong);
+    result.record(context_, race(context_, contestants));
+    if (config_.peers) result.parts.try_emplace("own_gemm", result.us);
+    return result;
+  }
 
-  const auto collective = [run = own_operation(context, share.traffic), partial,
-                           out = fused.out.data] { run(partial, out); };
-  contestants["own_gemm"] = own_gemm;
-  contestants["own_collective"] = collective;
-  contestants["own_unfused"] = [=] {
-    own_gemm();
-    collective();
-  };
-  for (const auto& [name, rival] : context.rivals.collectives) {
-    const Operation run = rival.prepare(share.traffic);
-    if (!run) continue;
-    const Buffers buffers{rival.allocate(share.traffic.send_bytes()),
-                          rival.allocate(share.traffic.recv_bytes())};
-    contestants[name] = [&context, buffers, run, local = into(buffers.send.get())] {
-      context.rivals.gemm(local);
-      run(buffers.send.get(), buffers.recv.get());
+ private:
+  static std::size_t bytes_of(const Rect& part) { return 2 * part.shape().elements(); }
+
+  [[nodiscard]] weft::Matrix dense(void* memory, const Rect& part) const {
+    return {memory, config_.type, part.rows, part.columns, part.columns};
+  }
+
+  [[nodiscard]] Codes a_of(const Rect& part) const {
+    return data_.a_rows({part.row, part.rows}, {part.column, part.columns});
+  }
+
+  [[nodiscard]] std::shared_ptr<void> on_device(const Codes& codes) const {
+    auto memory = local_memory(context_.comm, 2 * codes.size());
+    context_.upload(codes.data(), memory.get(), 2 * codes.size());
+    return memory;
+  }
+
+  /// Cold weights come in enough copies to push each other out of the cache.
+  void load_weights() {
+    constexpr Index beyond_cache = 128 << 20;
+    constexpr Index most_copies = 64;
+    const Index n = share_.product.columns;
+    const Codes columns = data_.b_columns({share_.product.column, n},
+                                          {share_.multiplied.column, share_.multiplied.columns});
+    weights_.push_back(on_device(config_.b_row_major ? transposed(columns, n) : columns));
+    const Index bytes = 2 * std::ssize(columns);
+    while (config_.cold && std::ssize(weights_) < most_copies &&
+           std::ssize(weights_) * bytes < beyond_cache) {
+      weights_.push_back(local_memory(context_.comm, bytes));
+      context_.upload(weights_.front().get(), weights_.back().get(), bytes);
+    }
+  }
+
+  /// Each call has the next copy of the weights.
+  weft::Gemm next_gemm(const weft::ConstMatrix& a, const weft::Matrix& out) {
+    const Index n = share_.product.columns;
+    const Index k = share_.multiplied.columns;
+    const void* b = weights_[calls_++ % weights_.size()].get();
+    return {.a = a,
+            .b = {b, config_.type, k, n, config_.b_row_major ? n : 1, config_.b_row_major ? 1 : k},
+            .out = out};
+  }
+
+  weft::GemmPlan run_once(const weft::GemmTuning& tuning) {
+    weft::Gemm gemm = next_gemm(dense(a_.get(), share_.held), dense(out_.data(), share_.out));
+    gemm.tuning = tuning;
+    return run_fused(context_, gemm, share_.axis, dense(gathered_.data(), share_.multiplied));
+  }
+
+  Work fused(const weft::GemmTuning& tuning) {
+    return [this, tuning] { run_once(tuning); };
+  }
+
+  weft::GemmPlan check(std::int64_t& wrong, const weft::GemmTuning& tuning) {
+    context_.upload(std::vector(out_.size(), std::byte{0xff}).data(), out_.data(), out_.size());
+    const weft::GemmPlan plan = run_once(tuning);
+    wrong += sum_over_ranks(
+        data_.count_wrong(share_.out, context_.download(out_.data(), bytes_of(share_.out))));
+    return plan;
+  }
+
+  /// Every tile and split that the plan chooses from, named by what ran.
+  void add_tiles(Contestants& contestants, std::int64_t& wrong) {
+    for (const Index rows : {64, 128}) {
+      if (rows > 64 && largest_.product.rows <= 64) break;
+      for (Index columns = 64; columns <= 256; columns += 64) {
+        for (const int split : {1, 2, 3, 4, 6, 8}) {
+          weft::GemmTuning tuning = config_.tuning;
+          tuning.store_tile = {std::min(rows, weft::round_up<Index>(largest_.product.rows, 8)),
+                               columns};
+          tuning.split = split;
+          if (max_over_ranks(run_once(tuning).split) < split) break;
+          check(wrong, tuning);
+          using std::to_string;
+          contestants[to_string(rows) + 'x' + to_string(columns) + '/' + to_string(split)] =
+              fused(tuning);
+        }
+      }
+    }
+  }
+
+  /// They move the same bytes, but are spared any permuting that they would need.
+  void add_unfused(Contestants& contestants) {
+    const Multiply own_gemm = [this](const weft::Gemm& gemm) {
+      weft::gemm(gemm, context_.comm, context_.stream);
+    };
+    const auto alone = [this, a = config_.supplied ? on_device(a_of(share_.multiplied)) : a_,
+                        out = local_memory(context_.comm, bytes_of(share_.product))](
+                           const Multiply& multiply) {
+      return [=, this] {
+        multiply(next_gemm(dense(a.get(), share_.multiplied), dense(out.get(), share_.product)));
+      };
+    };
+    contestants["gemm"] = alone(context_.rivals.gemm);
+    if (config_.collective == Collective::none) return;
+
+    const Operation own = own_operation(context_, share_.traffic);
+    const Buffers buffers =
+        buffers_from([this](std::size_t bytes) { return share(context_.allocate(bytes)); });
+    contestants["own_gemm"] = alone(own_gemm);
+    contestants["own_collective"] = [=] { own(buffers.send.get(), buffers.recv.get()); };
+    contestants["own_unfused"] = in_turn(own_gemm, own, buffers);
+    for (const auto& [name, rival] : context_.rivals.collectives) {
+      if (const Operation run = rival.prepare(share_.traffic)) {
+        contestants[name] = in_turn(context_.rivals.gemm, run, buffers_from(rival.allocate));
+      }
+    }
+  }
+
+  /// A GPU multiplies zeros faster than data, so a collective that comes first is given some.
+  [[nodiscard]] Buffers buffers_from(
+      const std::function<std::shared_ptr<void>(std::size_t)>& allocate) const {
+    Buffers buffers{allocate(share_.traffic.send_bytes()), allocate(share_.traffic.recv_bytes())};
+    if (config_.supplied) context_.upload(a_.get(), buffers.send.get(), bytes_of(share_.held));
+    return buffers;
+  }
+
+  Work in_turn(const Multiply& multiply, const Operation& collective, const Buffers& buffers) {
+    return [=, this] {
+      void* const send = buffers.send.get();
+      void* const recv = buffers.recv.get();
+      if (config_.supplied) collective(send, recv);
+      multiply(next_gemm(dense(config_.supplied ? recv : a_.get(), share_.multiplied),
+                         dense(config_.supplied ? out_.data() : send, share_.product)));
+      if (!config_.supplied) collective(send, recv);
     };
   }
-}
+
+  const Context& context_;
+  const Config& config_;
+  Share share_;
+  Share largest_;
+  weft::Buffer<std::byte> out_;
+  weft::Buffer<std::byte> gathered_;
+  RandomProduct data_;
+  std::shared_ptr<void> a_;
+  std::vector<std::shared_ptr<void>> weights_;
+  std::size_t calls_ = 0;
+};
 
 }  // namespace
 
 Result run_gemm_case(const Context& context, const Problem& problem) {
-  const Config& config = context.config;
-  const Share share = share_of(context, problem);
-  const Index m = share.product.rows;
-  const Index n = share.product.columns;
-  const Index k = share.k.count;
-  const int k_shards = config.collective == Collective::all_reduce ? context.comm.size() : 1;
-
-  // The same size on every rank, as the heap requires. A full heap ends an absurd case early.
-  const auto out = context.allocate(std::max<std::size_t>(
-      share.traffic.recv_bytes(),
-      config.collective == Collective::all_to_all
-          ? 2 * shard({problem.m, problem.n}, share.axis, 0, context.comm.size()).shape().elements()
-          : 0));
-  const RandomProduct data(problem, config.type, k_shards, fresh_seed());
-  const auto a = on_device(context, data.a_rows({share.product.row, m}, share.k));
-  const auto b_columns = data.b_columns({share.product.column, n}, share.k);
-  const auto b = on_device(context, config.b_row_major ? transposed(b_columns, n) : b_columns);
-  context.upload(std::vector(out.size(), std::byte{0xff}).data(), out.data(), out.size());
-  const weft::Gemm gemm{
-      .a = {a.data(), config.type, m, k, k},
-      .b = {b.data(), config.type, k, n, config.b_row_major ? n : 1, config.b_row_major ? 1 : k},
-      .out = {out.data(), config.type, share.out.rows, share.out.columns, share.out.columns}};
-
-  Result result;
+  Result result = GemmCase(context, problem).run();
   result.problem = problem;
-  result.plan = to_string(run_fused(context, gemm, share.axis));
-  const auto got = context.download(out.data(), 2 * share.out.shape().elements());
-  result.wrong = sum_over_ranks(data.count_wrong(share.out, got));
-
-  Contestants contestants{{"weft", [&] { run_fused(context, gemm, share.axis); }}};
-  const auto partial = context.allocate(config.peers ? share.traffic.send_bytes() : 0);
-  if (config.peers) add_unfused(context, share, gemm, partial.data(), contestants);
-  result.record(context, race(context, contestants));
-  if (config.peers) result.parts.try_emplace("own_gemm", result.us);
   return result;
 }
 

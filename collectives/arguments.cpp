@@ -51,6 +51,15 @@ bool surely_overlap(const ConstMatrix& a, const ConstMatrix& b) {
   return pitch_of(a) > 0 && pitch_of(a) == pitch_of(b) && columns_overlap(a, b, pitch_of(a));
 }
 
+bool has_contiguous_rows(const ConstMatrix& matrix) {
+  return matrix.column_stride == 1 || matrix.columns <= 1;
+}
+
+bool are_same(const ConstMatrix& a, const ConstMatrix& b) {
+  return a.data == b.data && (a.rows <= 1 || a.row_stride == b.row_stride) &&
+         (a.columns <= 1 || a.column_stride == b.column_stride);
+}
+
 Index Arguments::bytes_of(std::string_view name, std::size_t count, Type type) const {
   require(static_cast<unsigned>(type) < type_count, "type is not a weft::Type");
   require(count <= max_count, name, " is ", count, "; the limit is 2^48");

@@ -24,6 +24,10 @@ Span span_of(const ConstMatrix& matrix);
 /// Views with gaps may interleave without touching, so where that is hard to tell, this is false.
 bool surely_overlap(const ConstMatrix& a, const ConstMatrix& b);
 
+bool has_contiguous_rows(const ConstMatrix& matrix);
+/// Whether two views of one shape have their elements in the same places.
+bool are_same(const ConstMatrix& a, const ConstMatrix& b);
+
 inline constexpr std::size_t max_count = 1ULL << 48;
 
 /// Checks one call's arguments, before anything is sent. Errors name the call and the argument.

@@ -1,7 +1,7 @@
 #include "collectives/cpu_launch.hpp"
 #include "collectives/kernels.hpp"
 #include "weft/device/gemm/blas_loop.hpp"
-#include "weft/device/gemm/sink.hpp"
+#include "weft/device/gemm/fused.hpp"
 
 namespace weft {
 
@@ -19,7 +19,15 @@ class CpuKernels final : public GemmKernels {
     launch_on_cpu(job.schedule.teams, [&](int team) {
       thread_local BlasLoop::Scratch scratch;
       BlasLoop loop(job, scratch);
-      Sink<WholeTeam>::Shared shared;
+      FusedShared<WholeTeam> shared;
+      run_fused(WholeTeam{}, team, job, loop, shared);
+    });
+  }
+
+  void launch_identity(const GemmJob& job, Stream /*stream*/) const override {
+    launch_on_cpu(job.schedule.teams, [&](int team) {
+      IdentityLoop loop(job);
+      FusedShared<WholeTeam> shared;
       run_fused(WholeTeam{}, team, job, loop, shared);
     });
   }

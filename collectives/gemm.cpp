@@ -1,157 +1,152 @@
+// The product alone, and products whose result is gathered or dealt out.
+
 #include "weft/gemm.hpp"
 
 #include <algorithm>
+#include <optional>
 
-#include "collectives/gemm_arguments.hpp"
-#include "collectives/gemm_plan.hpp"
-#include "collectives/kernels.hpp"
-#include "collectives/submit.hpp"
-#include "src/log.hpp"
+#include "collectives/gemm_call.hpp"
 
 namespace weft {
 
 namespace {
 
+using device::Deal;
 using device::Route;
-
-struct Request {
-  std::string_view name;
-  Route::Kind kind;
-  const Gemm& gemm;
-  Axis axis = Axis::rows;  ///< Along which the ranks' products make up the whole.
-};
+using device::Weave;
 
 /// How the ranks' products and outputs lie in the whole matrix.
 struct Layout {
   Shape whole;
-  Shape largest_product;
+  Axis joined;  ///< Along which the products make it up.
   Route route;
 };
 
-Layout lay_out(const Request& request, const Arguments& check) {
-  const device::Peers& peers = check.state().peers;
-  const Shape product{request.gemm.a.rows, request.gemm.b.columns};
-  const Shape out = request.gemm.out.shape();
-  if (request.kind == Route::local || request.kind == Route::all_reduce) {
-    check.require(out == product, "out is ", out, ", but the product is ", product);
-    return {out, out, {request.kind, 0, 0, {}, {}}};
-  }
+/// `lay_out(product, call)` checks the shape of `out`.
+template <class LayOut>
+GemmPlan run_exchange(std::string_view name, const Gemm& gemm, Call description, Communicator& comm,
+                      Stream stream, const LayOut& lay_out) {
+  const GemmCall call(name, comm, stream);
+  const device::Peers& peers = call.peers();
+  call.require_no_group();
+  const device::Output out = check_gemm(gemm, call.check());
+  const Shape product = check_product(gemm, gemm.a.shape(), call.check());
+  const Layout layout = lay_out(product, call);
+  const Rect mine = shard(layout.whole, layout.joined, peers.rank, peers.size);
+  call.check().require(product == mine.shape(), "out is ", gemm.out.shape(), ", for which rank ",
+                       peers.rank, " of ", peers.size, " must compute ", mine.shape(),
+                       ", but the product is ", product);
 
-  const bool stacked = request.axis == Axis::rows;
-  Shape whole = out;
-  Shape share;
-  if (request.kind == Route::all_to_all) {
-    whole = stacked ? Shape{out.rows, product.columns} : Shape{product.rows, out.columns};
-    const Axis split = other(request.axis);
-    share = shard(whole, split, 0, peers.size).shape();
-    const Shape received = shard(whole, split, peers.rank, peers.size).shape();
-    check.require(out == received, "out is ", out, ", but of the product's ", whole.along(split),
-                  ' ', to_string(split), " rank ", peers.rank, " receives ", received.along(split));
+  const Rect largest = shard(layout.whole, layout.joined, 0, peers.size);
+  device::Schedule schedule =
+      plan_tiles(call.machine(), {.rows = Weave::none(largest.rows),
+                                  .columns = largest.columns,
+                                  .element_bytes = out.element_bytes,
+                                  .gated = gemm.activation == Activation::swiglu,
+                                  .store_tile = gemm.tuning.store_tile});
+  schedule.product = product;
+  if (layout.route.kind == Route::all_to_all) {
+    schedule = rotated(schedule, other(layout.joined), peers.rank, peers.size);
   }
-  const Rect mine = shard(whole, request.axis, peers.rank, peers.size);
-  check.require(product == mine.shape(), "out is ", out, ", for which rank ", peers.rank, " of ",
-                peers.size, " must compute ", mine.shape(), ", but the product is ", product);
-  const Shape step = stacked ? Shape{0, share.columns} : Shape{share.rows, 0};
-  return {whole,
-          shard(whole, request.axis, 0, peers.size).shape(),
-          {request.kind, mine.row, mine.column, share, step}};
+  device::GemmJob job = call.local_job(gemm, out, schedule);
+  job.route = layout.route;
+  job.route.row = mine.row;
+  job.route.column = mine.column;
+  description.type = gemm.out.type;
+  description.shape = layout.whole;
+  description.store_tile = schedule.tile;
+  return call.launch(job, description, gemm.tuning);
 }
 
-device::GemmJob make_job(const Request& request, const Arguments& check) {
-  const Gemm& gemm = request.gemm;
-  const detail::State& state = check.state();
-  const device::Peers& peers = state.peers;
-  const device::Output out = check_gemm(gemm, check);
-  const Layout layout = lay_out(request, check);
-
-  device::Schedule schedule = plan_tiles(
-      state.machine, {layout.largest_product, out.element_bytes, gemm.tuning.store_tile});
-  schedule.product = {gemm.a.rows, gemm.b.columns};
-  if (request.kind == Route::all_to_all) {
-    schedule = rotated(schedule, other(request.axis), peers.rank, peers.size);
-  }
-
-  device::Epilogue epilogue{gemm.row_scale, gemm.row_bias, gemm.column_scale, gemm.column_bias};
-  if (request.kind == Route::all_reduce && peers.rank != 0) {
-    epilogue.row_bias = epilogue.column_bias = {};
-  }
-
-  Call call{request.name, "", gemm.out.type, layout.whole, schedule.tile};
-  if (request.kind == Route::all_gather) call.axis = request.axis;
-  if (request.kind == Route::all_to_all) call.axis = other(request.axis);
-  return {.schedule = schedule,
-          .source = {gemm.a, gemm.b},
-          .epilogue = epilogue,
-          .out_type = gemm.out.type,
-          .route = layout.route,
-          .exchange = {peers, state.watchdog->record(call), out, schedule.store_tile}};
+Route route_of(Route::Kind kind) {
+  Route route{};
+  route.kind = kind;
+  return route;
 }
 
-MainLoop choose_main_loop(const GemmKernels& kernels, const device::GemmJob& job,
-                          const GemmTuning& tuning, const Arguments& check) {
-  if (const auto& loop = tuning.main_loop) {
-    check.require(kernels.runs(*loop, job), "main_loop is ", to_string(*loop),
-                  ", which does not run on this device or cannot address these operands");
-    return *loop;
-  }
-  for (const MainLoop loop : {MainLoop::wgmma, MainLoop::blas}) {
-    if (kernels.runs(loop, job)) return loop;
-  }
-  return MainLoop::portable;
+Layout lay_out_shards(Shape product, Shape out, Axis split, const GemmCall& call) {
+  const device::Peers& peers = call.peers();
+  const bool by_columns = split == Axis::columns;
+  const Shape whole =
+      by_columns ? Shape{out.rows, product.columns} : Shape{product.rows, out.columns};
+  const Shape received = shard(whole, split, peers.rank, peers.size).shape();
+  call.check().require(out == received, "out is ", out, ", but of the product's ",
+                       whole.along(split), ' ', to_string(split), " rank ", peers.rank,
+                       " receives ", received.along(split));
+  const Rect first = shard(whole, split, 0, peers.size);
+  Route route = route_of(Route::all_to_all);
+  route.deals[route.sections++] = {
+      first, by_columns ? Shape{0, first.columns} : Shape{first.rows, 0}, 1, 0, 0};
+  return {whole, other(split), route};
 }
 
-GemmPlan run(const Request& request, Communicator& comm, Stream stream) {
-  detail::State& state = comm.state();
-  const detail::Turn turn(state);
-  const Arguments check(request.name, state);
-  check.require(request.kind == Route::local || !in_group(), "cannot be called in a group");
-  const device::GemmJob job = make_job(request, check);
-  const GemmKernels& kernels = kernels_for(state.device->info()).gemm;
-  const GemmPlan plan{choose_main_loop(kernels, job, request.gemm.tuning, check), job.schedule.tile,
-                      job.schedule.store_tile, job.schedule.teams};
-  if (logs(LogLevel::debug)) {
-    log(LogLevel::debug, "rank ", state.peers.rank, ": ", request.name, ' ', job.schedule.product,
-        'x', job.source.a.columns, ": ", to_string(plan));
+Layout lay_out_heads(Shape product, Shape out, const Heads& heads, const GemmCall& call) {
+  const Arguments& check = call.check();
+  const int ranks = call.peers().size;
+  const auto sane = [&](Index value) { return value > 0 && value <= product.columns; };
+  const Index all_heads =
+      sane(heads.query) && sane(heads.key_value) ? heads.query + 2 * heads.key_value : 0;
+  check.require(all_heads > 0 && sane(heads.size) && product.columns % heads.size == 0 &&
+                    product.columns / heads.size == all_heads,
+                "heads are ", heads.query, " + 2 x ", heads.key_value, " of size ", heads.size,
+                ", but the product has ", product.columns, " columns");
+  check.require(heads.query % ranks == 0, "heads.query is ", heads.query, ", which ", ranks,
+                " ranks do not divide");
+  check.require(heads.key_value % ranks == 0 || ranks % heads.key_value == 0, "heads.key_value is ",
+                heads.key_value, "; expected a multiple or a divisor of the ", ranks, " ranks");
+  Route route = route_of(Route::all_to_all);
+  Index computed = 0;
+  Index received = 0;
+  for (const Index count : {heads.query, heads.key_value, heads.key_value}) {
+    const Index width = std::max<Index>(count / ranks, 1) * heads.size;
+    const auto copies = static_cast<int>(std::max<Index>(ranks / count, 1));
+    route.deals.at(route.sections++) =
+        Deal{{0, computed, out.rows, width}, {0, width}, copies, 0, received};
+    computed += count * heads.size;
+    received += width;
   }
-  const auto launch = [&] { kernels.launch(job, plan.main_loop, stream); };
-  if (request.kind == Route::local) {
-    launch();
-  } else {
-    launch_collective(state, stream, launch);
-  }
-  return plan;
+  check.require(out.columns == received, "out is ", out, ", but a rank's heads have ", received,
+                " columns");
+  return {{out.rows, product.columns}, Axis::rows, route};
 }
 
 }  // namespace
 
-std::string_view to_string(MainLoop loop) {
-  switch (loop) {
-    case MainLoop::wgmma: return "wgmma";
-    case MainLoop::portable: return "portable";
-    case MainLoop::blas: return "blas";
-  }
-  return "unknown";
-}
-
-std::string to_string(const GemmPlan& plan) {
-  return concat(to_string(plan.main_loop), " loop, ", plan.tile, " tiles, ", plan.store_tile,
-                " store tiles, ", plan.teams, " teams");
-}
-
 GemmPlan gemm(const Gemm& gemm, Communicator& comm, Stream stream) {
-  return run({"gemm", Route::local, gemm}, comm, stream);
-}
-
-GemmPlan gemm_all_reduce(const Gemm& gemm, Communicator& comm, Stream stream) {
-  return run({"gemm_all_reduce", Route::all_reduce, gemm}, comm, stream);
+  const GemmCall call("gemm", comm, stream);
+  const device::Output out = check_gemm(gemm, call.check());
+  const Shape product = check_product(gemm, gemm.a.shape(), call.check());
+  require_out(gemm, product, call.check());
+  const device::Schedule schedule =
+      plan_tiles(call.machine(), {.rows = Weave::none(product.rows),
+                                  .columns = product.columns,
+                                  .element_bytes = out.element_bytes,
+                                  .depth = gemm.a.columns,
+                                  .gated = gemm.activation == Activation::swiglu,
+                                  .store_tile = gemm.tuning.store_tile});
+  return call.launch(call.local_job(gemm, out, schedule), {}, gemm.tuning);
 }
 
 GemmPlan gemm_all_gather(const Gemm& gemm, Axis axis, Communicator& comm, Stream stream) {
-  return run({"gemm_all_gather", Route::all_gather, gemm, axis}, comm, stream);
+  return run_exchange("gemm_all_gather", gemm, {.axis = axis}, comm, stream,
+                      [&](Shape, const GemmCall&) {
+                        return Layout{gemm.out.shape(), axis, route_of(Route::all_gather)};
+                      });
 }
 
 GemmPlan gemm_all_to_all(const Gemm& gemm, Axis split, Communicator& comm, Stream stream) {
-  return run({"gemm_all_to_all", Route::all_to_all, gemm, other(split)}, comm, stream);
+  return run_exchange("gemm_all_to_all", gemm, {.axis = split}, comm, stream,
+                      [&](Shape product, const GemmCall& call) {
+                        return lay_out_shards(product, gemm.out.shape(), split, call);
+                      });
+}
+
+GemmPlan gemm_all_to_all(const Gemm& gemm, const Heads& heads, Communicator& comm, Stream stream) {
+  const Call description{.variant = "heads", .plan = {heads.query, heads.key_value}};
+  return run_exchange("gemm_all_to_all", gemm, description, comm, stream,
+                      [&](Shape product, const GemmCall& call) {
+                        return lay_out_heads(product, gemm.out.shape(), heads, call);
+                      });
 }
 
 }  // namespace weft

@@ -6,8 +6,22 @@
 
 namespace weft {
 
-/// Checks all of a product's arguments but the shape of `out`, which depends on the operation.
-/// Returns the output as kernels see it.
+/// Checks a matrix of floats that is read.
+void check_input(std::string_view name, const ConstMatrix& matrix, const Arguments& check);
+
+/// Checks one that is written, and returns it as kernels see it.
+device::Output check_output(std::string_view name, const Matrix& matrix, const Arguments& check);
+
+/// Checks a product's matrices and settings, but not how their shapes fit together.
 device::Output check_gemm(const Gemm& gemm, const Arguments& check);
+
+/// Checks `b` and the vectors against the A that is multiplied, and returns the shape of c.
+Shape check_product(const Gemm& gemm, Shape a, const Arguments& check);
+
+void require_out(const Gemm& gemm, Shape product, const Arguments& check);
+
+/// `out` has been checked, and is called `name`.
+void check_norm(const RmsNorm& norm, std::string_view name, const Matrix& out,
+                const Arguments& check);
 
 }  // namespace weft

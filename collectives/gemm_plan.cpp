@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "collectives/tile_model.hpp"
 #include "src/text.hpp"
 
 namespace weft {
@@ -23,26 +24,31 @@ Index even_piece(Index extent, Index largest, Index multiple) {
 
 /// Tiles are large, because each widens and packs its operands anew; store tiles stay in the cache.
 Tiles cpu_tiles(const Machine& machine, const ProductSizes& sizes) {
-  const Shape& product = sizes.product;
+  constexpr Index padding = 64;
+  const Shape product = sizes.product();
+  const Index turn = sizes.rows.period();
   const Index columns_each = std::max<Index>(1, ceil_div<Index>(product.columns, machine.teams));
-  const Shape tile{even_piece(product.rows, 2048, 1),
+  const Shape tile{even_piece(product.rows, 2048, turn),
                    even_piece(product.columns, std::min<Index>(columns_each, 4096), 32)};
-  const Index row_bytes = tile.columns * sizes.element_bytes + 64;  // With its padding.
-  const Index rows_each =
-      std::max<Index>(1, machine.mailboxes().slot_bytes / machine.ranks / row_bytes);
+  const Index slot_bytes = machine.mailboxes().slot_bytes;
+  if (sizes.rows.strips > 1) {
+    const Index row_bytes = slot_bytes / sizes.rows.strip_rows / padding * padding - padding;
+    return {tile, {turn, std::min(tile.columns, row_bytes / sizes.element_bytes)}};
+  }
+  const Index row_bytes = tile.columns * sizes.element_bytes + padding;
+  const Index rows_each = std::max<Index>(1, slot_bytes / machine.ranks / row_bytes);
   return {tile, {std::min(tile.rows, rows_each * machine.ranks), tile.columns}};
 }
 
 /// The store tile waits in shared memory, which may have room for only part of a tile's width.
-Tiles gpu_tiles(const Machine& machine, const ProductSizes& sizes) {
-  const Index row_bytes = machine.team_memory_bytes >= (96 << 10) ? 512 : 256;
-  const Shape tile = sizes.store_tile.value_or(Shape{largest_store_tile.rows, row_bytes / 2});
-  return {tile, {tile.rows, std::min(tile.columns, row_bytes / sizes.element_bytes)}};
-}
-
 Tiles choose_tiles(const Machine& machine, const ProductSizes& sizes) {
-  if (machine.backend != Backend::cpu) return gpu_tiles(machine, sizes);
-  return sizes.store_tile ? Tiles{*sizes.store_tile, *sizes.store_tile} : cpu_tiles(machine, sizes);
+  std::optional<Shape> forced = sizes.store_tile;
+  if (forced && sizes.rows.strips > 1) forced->rows = sizes.rows.period();
+  if (machine.backend == Backend::cpu)
+    return forced ? Tiles{*forced, *forced} : cpu_tiles(machine, sizes);
+  const Index row_bytes = machine.team_memory_bytes >= (96 << 10) ? 512 : 256;
+  const Shape tile = forced ? *forced : quickest_tile(machine, sizes, row_bytes / 2);
+  return {tile, {tile.rows, std::min(tile.columns, row_bytes / sizes.element_bytes)}};
 }
 
 /// The fewest teams that finish as soon as all would; an even number if that costs under 5%.
@@ -57,23 +63,36 @@ int teams_for(int tiles, int available) {
 
 }  // namespace
 
+device::Weave plan_weave(const Machine& machine, Index rows, Index most) {
+  if (machine.ranks == 1) return device::Weave::none(rows);
+  const auto length = ceil_div<Index>(rows, machine.ranks);
+  const Index longest = std::max<Index>(most / machine.ranks, 1);
+  // A GPU multiplies a whole tile anyway, and the CPU only its rows.
+  const Index strip = machine.backend == Backend::cpu ? even_piece(length, longest, 1)
+                                                      : std::clamp<Index>(length, 1, longest);
+  return {machine.ranks, static_cast<int>(strip), length, length, rows};
+}
+
+/// A tile is half as high as wide.
+int square_rows(int teams) { return 2 * static_cast<int>(std::lround(std::sqrt(teams / 2.0))); }
+
 device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes) {
   const auto [tile, store_tile] = choose_tiles(machine, sizes);
-  const Shape grid{ceil_div(sizes.product.rows, tile.rows),
-                   ceil_div(sizes.product.columns, tile.columns)};
+  const Shape product = sizes.product();
+  const Shape grid{ceil_div(product.rows, tile.rows), ceil_div(product.columns, tile.columns)};
   if (grid.elements() > std::numeric_limits<int>::max() / 2) {
     fail(ErrorCode::invalid_argument, "out has more than 2^30 tiles of ", tile);
   }
   const int teams = teams_for(static_cast<int>(grid.elements()), machine.teams);
-  // Tiles in flight load the least when they form a square, and a tile is half as high as wide.
-  const int group_rows = 2 * static_cast<int>(std::lround(std::sqrt(teams / 2.0)));
-  return {.product = sizes.product,
+  return {.product = product,
+          .weave = sizes.rows,
           .tile = tile,
           .store_tile = store_tile,
           .teams = teams,
+          .split = 1,
           .tile_rows = static_cast<int>(grid.rows),
           .tile_columns = static_cast<int>(grid.columns),
-          .group_rows = std::min(group_rows, static_cast<int>(grid.rows)),
+          .group_rows = std::min(square_rows(teams), static_cast<int>(grid.rows)),
           .first_row = 0,
           .first_column = 0};
 }
@@ -89,6 +108,33 @@ device::Schedule rotated(device::Schedule schedule, Axis axis, int rank, int ran
 
 bool teams_pair_up(const device::Schedule& schedule) {
   return schedule.teams % 2 == 0 && schedule.tile_rows % 2 == 0;
+}
+
+int plan_packet_shots(const Machine& machine, const device::Schedule& schedule, int element_bytes,
+                      device::Route::Kind kind, std::optional<int> wish) {
+  constexpr Index largest_product_bytes = 2 << 20;  // Packets double what crosses the links.
+  constexpr double senders_share = 0.6;             // Of the rate that a whole block would reach.
+  const Rect tile = schedule.clip(all_of(schedule.store_tile));
+  const Index packs =
+      tile.rows * ceil_div<Index>(tile.columns * element_bytes, machine.pack_bytes());
+  const bool scatters = kind == device::Route::reduce_scatter;
+  const auto fits = [&](int shots) {
+    const Index sent = shots == 1 && !scatters ? packs : ceil_div<Index>(packs, machine.ranks);
+    return 2 * sent * machine.pack_bytes() <= machine.mailboxes().box_bytes;
+  };
+  if (tile.empty() || !fits(2)) return 0;
+  if (wish) return fits(*wish) ? std::min(*wish, scatters ? 1 : 2) : 0;
+  if (schedule.product.elements() > largest_product_bytes / element_bytes) return 0;
+
+  const LinkFigures& links = machine.links;
+  const auto bytes = static_cast<double>(packs * machine.pack_bytes() * machine.teams);
+  const double sending = bytes / (senders_share * links.packet_rate);
+  const double shot = links.light_round + sending;
+  const double slot_shot = links.fenced_round + bytes / links.rate;
+  if (scatters) return shot < slot_shot ? 1 : 0;
+  const double all_at_once = links.light_round + machine.ranks * sending;
+  if (fits(1) && all_at_once < 2 * std::min(shot, slot_shot)) return 1;
+  return shot < slot_shot ? 2 : 0;
 }
 
 }  // namespace weft

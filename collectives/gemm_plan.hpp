@@ -3,28 +3,46 @@
 #include <optional>
 
 #include "src/machine.hpp"
-#include "weft/device/gemm/schedule.hpp"
-#include "weft/shape.hpp"
+#include "weft/device/gemm/job.hpp"
+#include "weft/gemm.hpp"
 
-// How products run. These are pure functions of values that all ranks share.
+// How products run. These are pure functions. Whatever ranks must agree on, they work out from
+// values that all ranks share.
 
 namespace weft {
 
 inline constexpr Shape largest_store_tile{128, 256};
+inline constexpr int largest_split = 8;
 
 struct ProductSizes {
-  Shape product;  ///< The largest that any rank computes.
+  device::Weave rows;  ///< With `columns`, of the largest result that any rank computes.
+  Index columns;
   int element_bytes;
-  std::optional<Shape> store_tile;
+  std::optional<Index> depth{};  ///< K, unless ranks that need the same tile may differ in it.
+  bool gated = false;
+  bool reduces = false;
+  std::optional<Shape> store_tile{};
+
+  [[nodiscard]] Shape product() const { return {rows.woven_rows(), columns}; }
 };
 
-/// The schedule of a rank that has the largest product and no rotation.
+/// Weaves the ranks' shards of `rows` so that a turn has at most `most` rows, or one of each shard.
+device::Weave plan_weave(const Machine& machine, Index rows, Index most);
+
+/// The schedule of a rank that has the largest product, with no rotation and no split.
 device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes);
+
+/// Tiles in flight load the least when they form a square, of this many tile rows.
+int square_rows(int teams);
 
 /// Makes each rank begin at another's share of `axis`.
 device::Schedule rotated(device::Schedule schedule, Axis axis, int rank, int ranks);
 
 /// Whether teams 2i and 2i + 1 always work on the same columns, equally often.
 bool teams_pair_up(const device::Schedule& schedule);
+
+/// For Route::packet_shots.
+int plan_packet_shots(const Machine& machine, const device::Schedule& schedule, int element_bytes,
+                      device::Route::Kind kind, std::optional<int> wish);
 
 }  // namespace weft

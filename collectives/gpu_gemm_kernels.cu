@@ -1,7 +1,7 @@
 #include "collectives/gpu_launch.hpp"
 #include "collectives/kernels.hpp"
+#include "weft/device/gemm/fused.hpp"
 #include "weft/device/gemm/portable_loop.hpp"
-#include "weft/device/gemm/sink.hpp"
 
 #ifdef WEFT_WITH_CUDA
 #include "collectives/hopper_kernels.hpp"
@@ -17,9 +17,16 @@ using PortableTeam = BlockTeam<256>;
 __global__ void __launch_bounds__(PortableTeam::lanes)
     portable_gemm_kernel(WEFT_GRID_CONSTANT GemmJob job) {
   __shared__ PortableLoop<PortableTeam>::Shared slabs;
-  __shared__ Sink<PortableTeam>::Shared shared;
+  __shared__ FusedShared<PortableTeam> shared;
   extern __shared__ Pack outbox[];  // NOLINT
   PortableLoop loop(PortableTeam{}, job, slabs, reinterpret_cast<std::byte*>(outbox));
+  run_fused(PortableTeam{}, static_cast<int>(blockIdx.x), job, loop, shared);
+}
+
+__global__ void __launch_bounds__(PortableTeam::lanes)
+    identity_kernel(WEFT_GRID_CONSTANT GemmJob job) {
+  __shared__ FusedShared<PortableTeam> shared;
+  IdentityLoop loop(job);
   run_fused(PortableTeam{}, static_cast<int>(blockIdx.x), job, loop, shared);
 }
 
@@ -30,12 +37,15 @@ class GpuKernels : public GemmKernels {
   }
 
   void launch(const GemmJob& job, MainLoop /*loop*/, Stream stream) const override {
-    const Extent outbox =
-        extent_of(all_of(job.schedule.store_tile), job.exchange.out.element_bytes);
+    const Extent outbox = extent_of(all_of(job.schedule.store_tile), job.out.element_bytes);
     launch_kernel(
         portable_gemm_kernel, job,
         {job.schedule.teams, PortableTeam::lanes, Index{outbox.rows} * outbox.padded_bytes()},
         stream);
+  }
+
+  void launch_identity(const GemmJob& job, Stream stream) const override {
+    launch_kernel(identity_kernel, job, {job.schedule.teams, PortableTeam::lanes}, stream);
   }
 };
 
@@ -56,6 +66,7 @@ class HopperKernels final : public GpuKernels {
 
 const GemmKernels& load_gpu_gemm_kernels(const DeviceInfo& gpu) {
   allow_shared_memory(portable_gemm_kernel, gpu.team_memory_bytes);
+  load_kernel(identity_kernel);
 #ifdef WEFT_WITH_CUDA
   if (gpu.architecture == 90) {
     static const HopperKernels with_wgmma;

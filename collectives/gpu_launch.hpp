@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "weft/device/vendor.hpp"
 #include "weft/devices.hpp"
 #include "weft/shape.hpp"
@@ -33,6 +35,7 @@ struct Grid {
   Index shared_bytes = 0;
   /// May start while the previous kernel ends, and so must begin with await_previous_kernel.
   bool overlaps = false;
+  int cluster = 0;  ///< Its blocks, on Hopper; 0 for none.
 };
 
 template <class Job>
@@ -40,15 +43,22 @@ void launch_kernel(void (*kernel)(Job), const Job& job, const Grid& grid, Stream
   void* argument = const_cast<Job*>(&job);
   const auto* function = reinterpret_cast<const void*>(kernel);
 #ifdef WEFT_WITH_CUDA
-  cudaLaunchAttribute overlap{};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
+  std::array<cudaLaunchAttribute, 2> attributes{};
+  unsigned count = 0;
+  if (grid.overlaps) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (grid.cluster > 0) {
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
+  }
   const cudaLaunchConfig_t config{.gridDim = grid.teams,
                                   .blockDim = grid.lanes,
                                   .dynamicSmemBytes = static_cast<std::size_t>(grid.shared_bytes),
                                   .stream = stream.as<cudaStream_t>(),
-                                  .attrs = &overlap,
-                                  .numAttrs = grid.overlaps ? 1U : 0U};
+                                  .attrs = attributes.data(),
+                                  .numAttrs = count};
   vendor::check(cudaLaunchKernelExC(&config, function, &argument), "launching a kernel");
 #else
   vendor::check(hipLaunchKernel(function, dim3(grid.teams), dim3(grid.lanes), &argument,

@@ -2,10 +2,12 @@
 
 #include <cudaTypedefs.h>
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
 #include "collectives/gemm_plan.hpp"
+#include "collectives/gpu_launch.hpp"
 #include "src/text.hpp"
 #include "weft/device/gemm/hopper/kernel.hpp"
 #include "weft/device/vendor.hpp"
@@ -16,20 +18,17 @@ namespace {
 
 using namespace device::hopper;
 using vendor::check;
-using Kernel = void (*)(device::GemmJob, OperandMaps);
 
-static_assert(Shape{tile_rows, tile_columns} == largest_store_tile);
+static_assert(Shape{most_rows, Index{most_boxes} * box_side} == largest_store_tile);
 
-/// The one list of instantiations.
-template <class T>
-Kernel kernel_for(Major a, Major b) {
-  using enum Major;
-  if (a == k) return b == k ? gemm_kernel<T, k, k> : gemm_kernel<T, k, mn>;
-  return b == k ? gemm_kernel<T, mn, k> : gemm_kernel<T, mn, mn>;
-}
+struct Parameters {
+  Operands operands;
+  device::GemmJob job;
+};
 
-Kernel kernel_for(Type type, Major a, Major b) {
-  return type == Type::bf16 ? kernel_for<bf16>(a, b) : kernel_for<fp16>(a, b);
+__global__ void __launch_bounds__(block_lanes, 1) gemm_kernel(WEFT_GRID_CONSTANT Parameters all) {
+  extern __shared__ Shared block_memory[];  // NOLINT
+  run_block(all.job, all.operands, block_memory[0]);
 }
 
 /// An operand as TMA sees it: rows that are contiguous and begin on 16 bytes.
@@ -50,18 +49,58 @@ std::optional<ConstMatrix> as_tma_rows(ConstMatrix matrix) {
   return matrix;
 }
 
-/// `matrix` has its columns along K. A box, too, must begin on 16 bytes.
-std::optional<Operand> as_operand(const ConstMatrix& matrix, Index tile_extent) {
+/// `matrix` has its columns along K. A box, too, must begin on 16 bytes, and its first row may be
+/// any sum of `row_steps`.
+std::optional<Operand> as_operand(const ConstMatrix& matrix, std::array<Index, 2> row_steps) {
   if (const auto rows = as_tma_rows(matrix)) return Operand{Major::k, *rows};
   const auto rows = as_tma_rows(matrix.transposed());
-  if (rows && tile_extent % tma_alignment == 0) return Operand{Major::mn, *rows};
+  if (rows && (row_steps[0] | row_steps[1]) % tma_alignment == 0) return Operand{Major::mn, *rows};
   return std::nullopt;
 }
 
+/// Of a tile's strips of A.
+int strip_rows(const device::GemmJob& job) {
+  const device::Weave& weave = job.source.weave;
+  return weave.strips > 1 ? weave.strip_rows : static_cast<int>(job.schedule.tile.rows);
+}
+
 std::optional<std::array<Operand, 2>> operands_of(const device::GemmJob& job) {
-  const auto a = as_operand(job.source.a, job.schedule.tile.rows);
-  const auto b = as_operand(job.source.b.transposed(), job.schedule.tile.columns);
+  const device::Schedule& schedule = job.schedule;
+  const bool one_box_row = job.source.weave.strips == 1 && schedule.tile_rows == 1;
+  const auto a =
+      as_operand(job.source.a, {one_box_row ? 0 : strip_rows(job), job.source.weave.stride});
+  const auto b =
+      as_operand(job.source.b.transposed(),
+                 {schedule.tile.columns, job.epilogue.gated() ? schedule.product.columns : 0});
   return a && b ? std::optional(std::array{*a, *b}) : std::nullopt;
+}
+
+BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
+  const device::Schedule& schedule = job.schedule;
+  const auto rows = static_cast<int>(schedule.tile.rows);
+  const bool slivers = a == Major::mn && job.source.weave.strips > 1;
+  const int across = slivers ? sliver_rows : box_side;
+  BlockPlan plan{.a_major = a,
+                 .b_major = b,
+                 .multipliers = ceil_div(rows, box_side),
+                 .a_box_rows = a == Major::k ? strip_rows(job) : across,
+                 .a_strips = job.source.weave.strips,
+                 .a_layout = slivers ? sliver_layout : box_layout(a),
+                 .a_step_bytes = slivers ? sliver_step_bytes : step_bytes(a),
+                 .b_boxes = ceil_div(static_cast<int>(schedule.tile.columns), box_side) *
+                            (job.epilogue.gated() ? 2 : 1),
+                 .paired = schedule.split == 1 && teams_pair_up(schedule)};
+  plan.a_boxes_per_strip = ceil_div(strip_rows(job), plan.a_box_rows);
+  plan.a_bytes = plan.a_strips * plan.a_boxes_per_strip * plan.a_box_rows * box_row_bytes;
+  // With fewer than 64 rows of A, a wgmma reads on into B, for sums that nobody looks at.
+  plan.b_offset = round_up(plan.a_bytes, 8 * box_row_bytes);
+  plan.stage_bytes = plan.b_offset + plan.b_boxes * box_bytes;
+  plan.loaded_bytes = plan.a_bytes + plan.b_boxes * box_bytes;
+  const int outbox_columns = round_up(static_cast<int>(schedule.store_tile.columns), box_side);
+  plan.outbox_pitch = device::Extent{1, outbox_columns * job.out.element_bytes}.pitch();
+  plan.outbox_bytes = (round_up(rows, 16) + spare_outbox_rows) * plan.outbox_pitch;
+  plan.stages = std::min(+most_stages, (Shared::pool_bytes - plan.outbox_bytes) / plan.stage_bytes);
+  return plan;
 }
 
 /// Through the runtime, so that the library loads on machines without a driver.
@@ -73,18 +112,22 @@ PFN_cuTensorMapEncodeTiled_v12000 tensor_map_encoder() {
   return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(function);
 }
 
-CUtensorMap tensor_map(const ConstMatrix& rows) {
+/// A box has `box_rows` along M or N, and 64 along K.
+CUtensorMap tensor_map(const Operand& operand, cuuint32_t box_rows) {
+  const ConstMatrix& rows = operand.rows;
   static const auto encode = tensor_map_encoder();
   const std::array extents{static_cast<cuuint64_t>(rows.columns),
                            static_cast<cuuint64_t>(rows.rows)};
   const auto pitch = static_cast<cuuint64_t>(rows.row_stride) * 2;
-  const std::array<cuuint32_t, 2> box{box_side, box_side};
+  std::array<cuuint32_t, 2> box{box_side, box_side};
+  box[operand.major == Major::k ? 1 : 0] = box_rows;
+  const auto swizzle = box[0] == box_side ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE;
   const std::array<cuuint32_t, 2> steps{1, 1};
   CUtensorMap map{};
-  const CUresult result = encode(
-      &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(rows.data), extents.data(), &pitch,
-      box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult result =
+      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(rows.data), extents.data(),
+             &pitch, box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result != CUDA_SUCCESS) {
     fail(ErrorCode::system, "describing an operand to TMA: driver error ", result);
   }
@@ -93,40 +136,27 @@ CUtensorMap tensor_map(const ConstMatrix& rows) {
 
 }  // namespace
 
-void load_kernels() {
-  for (const Type type : {Type::bf16, Type::fp16}) {
-    for (const Major a : {Major::k, Major::mn}) {
-      for (const Major b : {Major::k, Major::mn}) {
-        check(cudaFuncSetAttribute(kernel_for(type, a, b),
-                                   cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)),
-              "loading kernels");
-      }
-    }
-  }
-}
+void load_kernels() { allow_shared_memory(gemm_kernel, sizeof(Shared)); }
 
 bool runs(const device::GemmJob& job) {
   // A plan made for a smaller GPU may cut tiles where the outbox does not.
   const device::Schedule& schedule = job.schedule;
-  const Index outbox_columns = outbox_row_bytes / job.exchange.out.element_bytes;
+  const Index outbox_columns = outbox_row_bytes / job.out.element_bytes;
   return schedule.store_tile.columns == std::min(schedule.tile.columns, outbox_columns) &&
          operands_of(job);
 }
 
 void launch(const device::GemmJob& job, Stream stream) {
   const auto [a, b] = operands_of(job).value();  // NOLINT(bugprone-unchecked-optional-access)
-  cudaLaunchAttribute cluster{};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {teams_pair_up(job.schedule) ? 2U : 1U, 1, 1};
-  const cudaLaunchConfig_t config{.gridDim = job.schedule.teams,
-                                  .blockDim = block_lanes,
-                                  .dynamicSmemBytes = sizeof(Shared),
-                                  .stream = stream.as<cudaStream_t>(),
-                                  .attrs = &cluster,
-                                  .numAttrs = 1};
-  check(cudaLaunchKernelEx(&config, kernel_for(job.source.a.type, a.major, b.major), job,
-                           OperandMaps{tensor_map(a.rows), tensor_map(b.rows)}),
-        "launching a kernel");
+  const BlockPlan plan = plan_block(job, a.major, b.major);
+  const Parameters parameters{{tensor_map(a, plan.a_box_rows), tensor_map(b, box_side), plan}, job};
+  launch_kernel(gemm_kernel, parameters,
+                {.teams = job.schedule.teams * job.schedule.split,
+                 .lanes = block_lanes,
+                 .shared_bytes = sizeof(Shared),
+                 .overlaps = true,
+                 .cluster = plan.paired ? 2 : job.schedule.split},
+                stream);
 }
 
 }  // namespace weft::hopper

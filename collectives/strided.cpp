@@ -25,8 +25,8 @@ void check_view(std::string_view name, const ConstMatrix& matrix, const Argument
   check.require(
       matrix.columns == 0 || matrix.rows <= static_cast<Index>(max_count) / matrix.columns, name,
       " is ", matrix.shape(), "; the limit is 2^48 elements");
-  check.require(matrix.column_stride == 1 || matrix.columns <= 1, name, " has a column stride of ",
-                matrix.column_stride, "; rows must be contiguous, so transpose column-major views");
+  check.require(has_contiguous_rows(matrix), name, " has a column stride of ", matrix.column_stride,
+                "; rows must be contiguous, so transpose column-major views");
 }
 
 Shape whole_of(const Strided& call) {

@@ -1,4 +1,5 @@
-foreach(example quick_start transformer_block)
+foreach(example quick_start transformer_block mlp_training decode_step)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE weft::weft MPI::MPI_CXX)
 endforeach()
+target_link_libraries(decode_step PRIVATE weft_vendor)

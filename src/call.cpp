@@ -17,7 +17,7 @@ std::uint32_t Call::signature() const {
   mix(axis ? static_cast<int>(*axis) : -1);
   mix(root.value_or(-1));
   mix(group_size);
-  for (const Shape& part : {shape, store_tile.value_or(Shape{})}) {
+  for (const Shape& part : {shape, store_tile.value_or(Shape{}), plan}) {
     mix(part.rows);
     mix(part.columns);
   }

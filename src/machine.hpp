@@ -26,20 +26,24 @@ struct Machine {
 
   [[nodiscard]] constexpr int pack_bytes() const { return backend == Backend::cpu ? 64 : 16; }
 
-  /// A GPU's cells share out a fixed budget, but a slot always holds a rank's slice of a store
-  /// tile.
+  /// A GPU's slots and boxes share out a fixed budget, but a slot always holds a rank's slice of a
+  /// store tile.
   [[nodiscard]] constexpr device::Mailboxes mailboxes() const {
-    if (backend == Backend::cpu) return {teams, ranks, 256 << 10, 8 << 10, 128 << 10, 2 << 10};
+    constexpr int slot_mebibytes = 28;
+    if (backend == Backend::cpu) {
+      return {teams, ranks, 256 << 10, 8 << 10, 128 << 10, 2 << 10, slot_mebibytes << 20};
+    }
     const auto share = [&](int mebibytes, int least, int most) {
       const int each = (mebibytes << 20) / (2 * teams * ranks) / 1024 * 1024;
       return std::clamp(each, round_up(least, 1024), most);
     };
     return {teams,
             ranks,
-            share(28, (66 << 10) / ranks + (3 << 10), 256 << 10),
+            share(slot_mebibytes, (66 << 10) / ranks + (3 << 10), 256 << 10),
             share(12, 2 << 10, 64 << 10),
             share(15, 2 << 10, 128 << 10),
-            share(5, 1 << 10, 32 << 10)};
+            share(5, 1 << 10, 32 << 10),
+            slot_mebibytes << 20};
   }
 
  private:

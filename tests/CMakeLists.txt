@@ -12,6 +12,7 @@ file(GLOB rank_sources CONFIGURE_DEPENDS ranks/*.cpp support/*.cpp)
 add_executable(weft-tests ${rank_sources})
 target_link_libraries(weft-tests PRIVATE weft_objects GTest::gtest MPI::MPI_CXX)
 target_compile_options(weft-tests PRIVATE -ffp-contract=off)  # References round every product.
+set_source_files_properties(support/gemm_case.cpp PROPERTIES COMPILE_OPTIONS -O3)  # It multiplies.
 foreach(ranks 1 2 3 4 8)
   add_test(NAME ranks_${ranks} COMMAND weftrun -n ${ranks} $<TARGET_FILE:weft-tests>)
 endforeach()

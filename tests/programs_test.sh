@@ -49,6 +49,9 @@ done
 
 # bench PATTERN ARGUMENTS...: the exit status says that every element of every case was right.
 bench() { expect 0 "$1" weftrun -n 3 weft-bench "${@:2}" -n 1 --json; }
+fused=gemm,gemm_reduce_scatter,all_gather_gemm,all_to_all_gemm
+WEFT_BACKEND=cpu bench "${fused//,/\".*\"mpi\".*\"op\":\"}" $fused --shape 70x90x50,1x9x9 --peer --cold
+bench '"64x128/1_us"' all_gather_gemm --shape 70x90x50 --axis columns --gathered --all-tiles
 principal=all_reduce,all_gather,reduce_scatter,all_to_all
 every=$principal,broadcast,reduce,gather,scatter,send_recv,all_to_all_v,all_gather_v,barrier
 bench "${every//,/\".*\"buffers\":\"plain\".*\"op\":\"}" $every -b 2 -e 2M -f 100 -r 2 --buffers heap,plain
@@ -69,4 +72,6 @@ expect 0 '"own_gemm_us".*"peers":\{"mpi"' \
 expect 105 'is not MxNxK' weftrun -n 1 weft-bench gemm --shape 4x4
 expect 0 'sum of ranks 0 to 2: 3' weftrun -n 3 quick_start
 expect 0 'WEFT_TIMOUT is no setting.*are WEFT_BACKEND, .*WEFT_TIMEOUT' env WEFT_TIMOUT=5s weftrun -n 2 quick_start
+expect 0 "W2's gradient .*right" weftrun -n 3 mlp_training
+expect 0 'residual .*right' weftrun -n 4 decode_step
 exit $((failures > 0))

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "weft/communicator.hpp"
+#include "weft/epilogues.hpp"
 #include "weft/export.hpp"
 #include "weft/matrix.hpp"
 #include "weft/reduction.hpp"
@@ -59,6 +60,10 @@ WEFT_API void barrier(Communicator& comm, Stream stream = {});
 
 /// In place if `send` and `recv` are the same view.
 WEFT_API void all_reduce(const ConstMatrix& send, const Matrix& recv, const Reduction& reduction,
+                         Communicator& comm, Stream stream = {});
+
+/// A sum of fp16, bf16 or fp32, and then the residual and the norm, in one kernel. Not in a group.
+WEFT_API void all_reduce(const ConstMatrix& send, const Matrix& recv, const RmsNorm& norm,
                          Communicator& comm, Stream stream = {});
 
 /// `recv` is this rank's shard, along `axis`, of the combination of every rank's `send`.

@@ -45,6 +45,43 @@ TEST_F(Arguments, WrongShapes) {
   }
 }
 
+TEST_F(Arguments, EpiloguesThatCannotApply) {
+  using enum weft::Activation;
+  EXPECT_TRUE(refuses_gemm("partial product", [](Gemm& g) { g.activation = gelu; }));
+  const auto odd_gate = [](Gemm& g) {
+    g.activation = swiglu;
+    g.b.columns = 23;
+  };
+  EXPECT_TRUE(refuses_gemm("swiglu needs two halves", odd_gate, Fusion::none));
+  EXPECT_TRUE(
+      refuses_gemm("the product is 24x12", [](Gemm& g) { g.activation = swiglu; }, Fusion::none));
+  EXPECT_TRUE(refuses_gemm("accumulate needs fp32", [](Gemm& g) {
+    g.out.type = Type::bf16;
+    g.accumulate = true;
+  }));
+  EXPECT_TRUE(refuses_gemm("split is 9", [](Gemm& g) { g.tuning.split = 9; }));
+}
+
+TEST_F(Arguments, WrongHeadsOrGatheredOperands) {
+  const Index m = ranks();
+  Gemm gemm{.a = a.matrix(1, 8), .b = b.matrix(8, 24), .out = out.matrix(m, 24)};
+  const auto with_heads = [&](weft::Heads heads) {
+    return [=] { gemm_all_to_all(gemm, heads, world()); };
+  };
+  EXPECT_TRUE(refuses("heads are 8 + 2 x 1 of size 4", with_heads({8, 1, 4})));
+  EXPECT_TRUE(refuses("heads are 0", with_heads({0, 3, 4})));
+  EXPECT_TRUE(ranks() == 1 || refuses("heads.query is 1", with_heads({1, 1, 8})));
+
+  const auto into = [&](weft::Matrix gathered) {
+    return [=] { all_gather_gemm(gemm, weft::Axis::rows, gathered, world()); };
+  };
+  EXPECT_TRUE(refuses("gathered is fp32", into(out.matrix(m, 8))));
+  EXPECT_TRUE(refuses("x9; expected", into(a.matrix(m, 9))));
+  EXPECT_TRUE(refuses("gathered overlaps b", into(b.matrix(m, 8))));
+  gemm.tuning.staging_bytes = 100;
+  EXPECT_TRUE(refuses("pass gathered", [&] { all_gather_gemm(gemm, weft::Axis::rows, world()); }));
+}
+
 TEST_F(Arguments, WrongTypes) {
   EXPECT_TRUE(refuses_gemm("a is fp32", [](Gemm& g) { g.a.type = Type::fp32; }));
   EXPECT_TRUE(refuses_gemm("b is fp16, but a is bf16", [](Gemm& g) { g.b.type = Type::fp16; }));

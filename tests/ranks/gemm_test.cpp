@@ -17,14 +17,19 @@ TEST(Gemm, TilesAreNotTakenAsContiguous) {
     for (const Fusion fusion : all_fusions) {
       for (const MainLoop loop : main_loops()) {
         for (const Index padding : {0, 24}) {
-          const auto plan = expect_exact(world(), {.fusion = fusion,
-                                                   .whole = whole,
-                                                   .k = 8L * ranks(),
-                                                   .home = padding == 0 ? Home::heap : Home::mixed,
-                                                   .out = {.padding = padding},
-                                                   .tuning = {tile, loop}});
+          const auto plan =
+              expect_exact(world(), {.fusion = fusion,
+                                     .whole = whole,
+                                     .k = 8L * ranks(),
+                                     .home = padding == 0 ? Home::heap : Home::mixed,
+                                     .out = {.padding = padding},
+                                     .tuning = {.main_loop = loop, .store_tile = tile}});
           EXPECT_EQ(plan.main_loop, loop);
-          EXPECT_EQ(plan.store_tile, tile);
+          EXPECT_EQ(plan.store_tile.columns, tile.columns);
+          // A woven tile has equally many rows of each rank.
+          if (fusion != Fusion::reduce_scatter && !is_supplied(fusion)) {
+            EXPECT_EQ(plan.store_tile, tile);
+          }
         }
       }
     }
@@ -70,7 +75,7 @@ TEST(Gemm, RanksMayRunDifferentMainLoops) {
                                                  .whole = {256, 520},
                                                  .k = 8L * ranks(),
                                                  .result = fp32,
-                                                 .a = {.shift = rank() % 2}});
+                                                 .b = {.column_major = true, .shift = rank() % 2}});
     EXPECT_EQ(plan.main_loop, rank() % 2 == 0 ? main_loops().front() : main_loops().back());
   }
 }
@@ -132,7 +137,7 @@ Layout random_layout(Dice& dice, bool awkward) {
 /// What ranks must agree on comes from `shared`, and all else from `own`.
 GemmCase random_case(Dice& shared, Dice& own) {
   const auto extent = [&] { return shared.between(1, shared.pick<Index>({4, 40, 300, 600})); };
-  GemmCase c{.fusion = all_fusions.at(shared.between(0, 5)),
+  GemmCase c{.fusion = all_fusions.at(shared.between(0, all_fusions.size() - 1)),
              .whole = {extent(), extent()},
              .k = shared.between(1, 150),
              .operands = own.pick({bf16, fp16}),
@@ -142,16 +147,23 @@ GemmCase random_case(Dice& shared, Dice& own) {
              .b = random_layout(own, own.one_in(5)),
              .out = random_layout(own, own.one_in(2)),
              .vector_layout = {.step = own.between(1, 3), .shift = own.between(0, 3)}};
+  if (is_supplied(c.fusion)) c.operands = shared.pick({bf16, fp16});
   c.out.column_major = own.one_in(8);
   for (auto& type : c.vectors) {
     if (shared.one_in(3)) type = own.pick({bf16, fp16, fp32});
   }
   if (shared.one_in(2)) c.tuning.store_tile = {shared.between(9, 128), shared.between(9, 256)};
+  if (c.result == fp32) c.accumulate = own.one_in(3);
+  if (shared.one_in(2)) c.tuning.packet_shots = shared.between(0, 2);
+  if (shared.one_in(2)) c.tuning.staging_bytes = shared.between(4 << 10, 100 << 10);
+  if (shared.one_in(2)) c.gathered = {c.home, random_layout(own, own.one_in(4))};
+  if (own.one_in(2)) c.tuning.split = own.between(1, 3);
+  c.tuning.multipliers_reduce = own.one_in(2);
   return c;
 }
 
 TEST(Gemm, RandomShapesStridesTypesAndBuffers) {
-  for (int seed = 0; seed < 150; ++seed) {
+  for (int seed = 0; seed < 250; ++seed) {
     SCOPED_TRACE(seed);
     Dice shared(hash(seed, ranks()));
     Dice own(hash(seed, ranks(), rank()));

@@ -3,6 +3,7 @@
 #include <memory>
 #include <tuple>
 
+#include "tests/support/gemm_case.hpp"
 #include "tests/support/messages.hpp"
 #include "tests/support/test_matrix.hpp"
 #include "tests/support/trials.hpp"
@@ -80,6 +81,28 @@ TEST(Streams, AGraphOfFirstCallsIsReplayedBetweenEagerCalls) {
         sum += 8 * value(owner, row) * value(owner, column);
       return static_cast<double>(sum);
     }));
+  }
+}
+
+TEST(Streams, AGraphOfEveryFusedOperationIsReplayed) {
+  NEEDS_GPU();
+  weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD);
+  const weft::OwnedStream stream = comm.create_stream();
+  std::list<GemmCall> calls;
+  for (const Fusion fusion : all_fusions) {
+    for (const Index m : {5, 200}) {
+      calls.emplace_back(
+          comm, GemmCase{.fusion = fusion, .whole = {m, 136}, .k = 192, .home = Home::mixed});
+    }
+  }
+  const auto launch = capture(stream, [&] {
+    for (GemmCall& call : calls) call.enqueue(stream);
+  });
+  for (int replay = 0; replay < 3; ++replay) {
+    for (GemmCall& call : calls) call.refill();
+    skew(replay);
+    launch();
+    for (GemmCall& call : calls) EXPECT_TRUE(call.is_exact(stream));
   }
 }
 

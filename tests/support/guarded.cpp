@@ -41,11 +41,16 @@ void Guarded::upload() const {
   comm_.synchronize();
 }
 
-testing::AssertionResult Guarded::matches(weft::Stream stream) const {
+std::vector<std::byte> Guarded::download(weft::Stream stream) const {
   std::vector<std::byte> got(image_.size());
   comm_.synchronize(stream);
   weft::copy(buffer_.data(), got.data(), got.size(), comm_, stream);
   comm_.synchronize(stream);
+  return got;
+}
+
+testing::AssertionResult Guarded::matches(weft::Stream stream) const {
+  const std::vector<std::byte> got = download(stream);
   if (std::memcmp(got.data(), image_.data(), got.size()) == 0) return testing::AssertionSuccess();
   const auto [found, expected] = std::ranges::mismatch(got, image_);
   Index wrong = 0;

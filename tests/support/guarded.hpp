@@ -36,6 +36,9 @@ class Guarded {
 
   /// Copies the image to the device.
   void upload() const;
+  /// What the device holds once the stream has finished, with the data at `start()`.
+  [[nodiscard]] std::vector<std::byte> download(weft::Stream stream = {}) const;
+  [[nodiscard]] Index start() const { return start_; }
   /// Whether the device holds the image, guards and all, once the stream has finished.
   [[nodiscard]] testing::AssertionResult matches(weft::Stream stream = {}) const;
 

@@ -1,5 +1,7 @@
 #include "tests/support/test_matrix.hpp"
 
+#include <cmath>
+
 namespace test {
 
 namespace {
@@ -26,16 +28,28 @@ TestMatrix::TestMatrix(weft::Communicator& comm, weft::Shape shape, weft::Type t
   if (layout.column_major) view_ = view_.transposed();
 }
 
-void TestMatrix::set(const Values& values) {
+Index TestMatrix::byte_of(Index row, Index column) const {
   const Index origin = static_cast<std::byte*>(view_.data) - memory_.data();
+  return origin + (row * view_.row_stride + column * view_.column_stride) * size_of(view_.type);
+}
+
+void TestMatrix::set(const Values& values) {
   weft::visit(view_.type, [&]<class T>(T) {
     for (Index row = 0; row < view_.rows; ++row) {
       for (Index column = 0; column < view_.columns; ++column) {
-        const Index index = row * view_.row_stride + column * view_.column_stride;
-        memory_.set(origin + index * Index{sizeof(T)}, T(static_cast<float>(values(row, column))));
+        memory_.set(byte_of(row, column), T(static_cast<float>(values(row, column))));
       }
     }
   });
+}
+
+Values TestMatrix::values(weft::Stream stream) const {
+  return [this, bytes = memory_.download(stream)](Index row, Index column) {
+    return weft::visit(view_.type, [&]<class T>(T value) -> double {
+      std::memcpy(&value, &bytes.at(memory_.start() + byte_of(row, column)), sizeof(T));
+      return static_cast<float>(value);
+    });
+  };
 }
 
 void TestMatrix::fill(const Values& values) {
@@ -46,6 +60,19 @@ void TestMatrix::fill(const Values& values) {
 testing::AssertionResult TestMatrix::holds(const Values& values, weft::Stream stream) {
   set(values);
   return memory_.matches(stream);
+}
+
+testing::AssertionResult TestMatrix::holds_nearly(const Values& expected, weft::Stream stream) {
+  const double half_rounding = view_.type == weft::Type::bf16 ? 0x1p-8 : 0x1p-11;
+  const double rounding = view_.type == weft::Type::fp32 ? 0 : half_rounding;
+  const Values got = values(stream);
+  return holds(
+      [&](Index row, Index column) {
+        const double exact = expected(row, column);
+        const double tolerance = (rounding + 1e-5) * std::abs(exact) + 2e-6;
+        return std::abs(got(row, column) - exact) <= tolerance ? got(row, column) : exact;
+      },
+      stream);
 }
 
 double round_to(weft::Type type, double value) {

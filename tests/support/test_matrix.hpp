@@ -32,8 +32,14 @@ class TestMatrix {
 
   void fill(const Values& values);
   [[nodiscard]] testing::AssertionResult holds(const Values& values, weft::Stream stream = {});
+  /// To within the type's rounding, and a few roundings in fp32.
+  [[nodiscard]] testing::AssertionResult holds_nearly(const Values& expected,
+                                                      weft::Stream stream = {});
+  /// What the device holds now.
+  [[nodiscard]] Values values(weft::Stream stream = {}) const;
 
  private:
+  [[nodiscard]] Index byte_of(Index row, Index column) const;
   void set(const Values& values);
 
   weft::Matrix view_;

@@ -147,10 +147,11 @@ TYPED_TEST(Lanes, ThePortableLoopMultipliesBothLayoutsOfB) {
   for (const ConstMatrix& layout : {matrix(b, k, n), matrix(b, n, k).transposed()}) {
     GemmJob job{};
     job.schedule.store_tile = {m, n};
-    job.source = {matrix(values.data(), m, k), layout};
+    job.schedule.weave = Weave::none(m);
+    job.source = {matrix(values.data(), m, k), layout, Weave::none(m), {}};
     job.epilogue.column_bias = weft::vector(bias.data(), n);
     job.out_type = Type::fp32;
-    job.exchange.out.element_bytes = sizeof(float);
+    job.out.element_bytes = sizeof(float);
     typename PortableLoop<TypeParam>::Shared shared{};
     Bytes outbox{};
     Rows got{};

@@ -13,15 +13,15 @@
 
 namespace weft::device::inline WEFT_PLATFORM {
 
-/// Joins a team with the team of the same number on every other rank. Teams of one rank never
-/// wait for each other, so a kernel finishes however few of its blocks are resident.
+/// Joins a team with the team of the same number on every other rank. Teams of one rank need
+/// not wait for each other, so a kernel finishes however few of its blocks are resident.
 ///
 /// A channel advances in rounds, in each of which every rank sends every other a letter. The round
 /// number lives on the device, so a replayed graph carries on from it, and is only compared for
 /// equality, so it may wrap. A round is of one of two kinds:
 ///
-///   fenced   fill the `outgoing` slots, `exchange`, and read the `incoming` ones until the next
-///   round light    `greet`, store packets, `await_greetings`, `receive` packets, `part`
+///   fenced   fill the `outgoing` slots, `exchange`, and read the `incoming` ones
+///   light    `greet`, `send` packets, `await_greetings`, `receive` packets, `part`
 ///
 /// Ordering. The barrier that opens `exchange` puts every lane's earlier loads and stores before
 /// the release of each flag; the one that closes it puts every later access after the acquire of
@@ -130,6 +130,10 @@ class Channel {
                counters_.light_rounds);
   }
 
+  WEFT_DEVICE void send(int peer, int position, const Pack& pack) const {
+    if (!failed_) box_in(mailboxes_[peer]).store(position, pack);
+  }
+
   /// Waits until `look()`, which loads packets, returns no rank as missing.
   template <class Look>
   WEFT_DEVICE void receive(const Look& look) {
@@ -151,13 +155,10 @@ class Channel {
     std::array<Pack, count> packs{};
     greet();
     share_out(team_, peers_.size, [&](int peer) {
-      const PacketBox to = box_in(mailboxes_[peer]);
       const Note note = note_for(peer);
       memcpy(packs.data(), &note, sizeof(Note));
       WEFT_UNROLL
-      for (int i = 0; i < count; ++i) {
-        if (!failed_) to.store(i, packs[i]);
-      }
+      for (int i = 0; i < count; ++i) send(peer, i, packs[i]);
     });
     await_greetings();
     share_out(team_, peers_.size, [&](int peer) {

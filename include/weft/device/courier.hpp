@@ -23,6 +23,12 @@ namespace weft::device::inline WEFT_PLATFORM {
 template <LaneTeam Team>
 class Courier {
  public:
+  struct Published {
+    Index segment;
+    Index offset;
+    Index pitch;
+  };
+
   /// Lives in the team's shared memory.
   struct Shared {
     std::array<std::byte*, max_ranks> mailboxes;
@@ -30,51 +36,42 @@ class Courier {
     // Of the tile in hand. A lane for each rank works these out, so that loops only look them up.
     std::array<Rows, max_ranks> from;
     std::array<Rows, max_ranks> to;
-    std::array<Rect, max_ranks> where;
+    union {
+      std::array<Rect, max_ranks> where;
+      std::array<Published, max_ranks> published;
+    };
     Rows single;
   };
 
-  WEFT_DEVICE Courier(Team team, int index, const ExchangeJob& job, Shared& shared)
+  WEFT_DEVICE Courier(Team team, int index, const ExchangeJob& job, const Output& out,
+                      Shared& shared)
       : team_(team),
         job_(job),
+        out_(out),
         shared_(shared),
         channel_(team, index, job.peers, shared.mailboxes.data()) {}
 
-  WEFT_DEVICE void open() {
-    struct Published {
-      HeapAddress address;
-      Index pitch;
-    };
+  /// A call that `delivers` nothing to peers' outputs has no rounds but its own.
+  WEFT_DEVICE void open(bool delivers = true) {
     const Peers& peers = job_.peers;
-    bool staged = false;
     share_out(team_, peers.size, [&](int peer) { shared_.mailboxes[peer] = peers.segments[peer]; });
     channel_.open();
     channel_.begin_call(job_.signature);
-    channel_.exchange([&](int) { return Published{job_.out.heap, job_.out.row_pitch}; },
-                      [&](int peer, const Published& out) {
-                        const bool direct = out.address.valid();
-                        std::byte* data = direct ? peers.translate(out.address, peer) : nullptr;
-                        if (peer == peers.rank && job_.out.has_contiguous_rows())
-                          data = job_.out.data;
-                        shared_.outputs[peer] = {data, out.pitch};
-                        staged |= !direct;
-                      });
-    channel_.check_peers();
     channel_.settle();
-    any_staged_ = team_.any(staged);
+    if (delivers) publish();
   }
 
   /// When this returns, the team's tiles from all peers are in this rank's output. If any rank is
   /// staged, the last delivery's round saw to that.
-  WEFT_DEVICE void close() {
-    if (!any_staged_) channel_.exchange();
+  WEFT_DEVICE void close(bool delivers = true) {
+    if (delivers && !any_staged_) channel_.exchange();
     channel_.close();
   }
 
-  /// Puts a tile at the same place in every rank's output.
-  WEFT_DEVICE void broadcast(const Parcel& parcel) {
-    for_each_band([&](Index first, Index rows) {
-      const Parcel part = band(parcel, first, rows);
+  /// Puts a tile at the same place in every rank's output. No rank's is larger than `largest`.
+  WEFT_DEVICE void broadcast(const Parcel& parcel, Shape largest) {
+    for_each_piece(largest, [&](const Rect& piece) WEFT_INLINED {
+      const Parcel part = cut(parcel, piece, out_.element_bytes);
       const Extent size = extent(part.where);
       if (aim_at_all(part.where, [](int) { return Rows{}; }) && part.rows.aligned()) {
         copy_aligned_rows(team_, part.rows, size, landings());
@@ -85,19 +82,21 @@ class Courier {
     });
   }
 
-  /// Puts `parcel_for(peer)`, which may be empty, in each rank's output.
+  /// Puts `parcel_for(peer)`, which may be empty, in each rank's output. Its elements lie `step`
+  /// bytes apart.
   template <class ParcelFor>
-  WEFT_DEVICE void scatter(const ParcelFor& parcel_for) {
-    for_each_band([&](Index first, Index rows) {
-      const auto part_for = [&](int peer) { return band(parcel_for(peer), first, rows); };
-      copy_to_each(part_for, [&](int peer, const Rect& where) { return landing(peer, where); });
+  WEFT_DEVICE void scatter(const ParcelFor& parcel_for, Shape largest, Index step) {
+    for_each_piece(largest, [&](const Rect& piece) WEFT_INLINED {
+      const auto part_for = [&](int peer) { return cut(parcel_for(peer), piece, step); };
+      const auto target = [&](int peer, const Rect& where) { return landing(peer, where); };
+      copy_to_each(part_for, target, step);
       unstage([&](int peer) { return part_for(peer).where; });
     });
   }
 
   /// Copies `parcel_for(peer)` to `target(peer, where)` for each rank, from the next one on.
   template <class ParcelFor, class Target>
-  WEFT_DEVICE void copy_to_each(const ParcelFor& parcel_for, const Target& target) {
+  WEFT_DEVICE void copy_to_each(const ParcelFor& parcel_for, const Target& target, Index step) {
     const int count = job_.peers.size;
     team_.sync();
     share_out(team_, count, [&](int i) {
@@ -110,7 +109,11 @@ class Courier {
     team_.sync();
     WEFT_NO_UNROLL
     for (int i = 0; i < count; ++i) {
-      copy_rows(team_, shared_.from[i], extent(shared_.where[i]), shared_.to[i]);
+      if (step == out_.element_bytes) {
+        copy_rows(team_, shared_.from[i], extent(shared_.where[i]), shared_.to[i]);
+      } else {
+        copy_spread_rows(team_, shared_.from[i], step, extent(shared_.where[i]), shared_.to[i]);
+      }
     }
   }
 
@@ -130,6 +133,19 @@ class Courier {
     return !team_.any(ragged);
   }
 
+  /// The same for a tile that only this rank's output gets, straight from the one landing.
+  template <class Source>
+  WEFT_DEVICE bool aim_at_own(const Rect& where, const Source& source) {
+    const Rows to{out_.at(where.row, where.column), out_.row_pitch};
+    team_.sync();
+    share_out(team_, job_.peers.size, [&](int i) {
+      shared_.from[i] = source(i);
+      shared_.to[i] = to;
+    });
+    team_.sync();
+    return out_.takes_rows() && to.aligned() && extent(where).whole_packs();
+  }
+
   [[nodiscard]] WEFT_DEVICE std::span<const Rows> sources() const { return all(shared_.from); }
   [[nodiscard]] WEFT_DEVICE std::span<const Rows> landings() const { return all(shared_.to); }
 
@@ -145,26 +161,45 @@ class Courier {
   WEFT_DEVICE void unstage(const WhereFor& where_for) {
     if (!any_staged_) return;
     channel_.exchange(where_for, [&](int peer, const Rect& at) { shared_.where[peer] = at; });
-    if (job_.out.heap.valid() || channel_.failed()) return;
-    const int senders = job_.peers.size - (job_.out.has_contiguous_rows() ? 1 : 0);
+    if (out_.heap.valid() || channel_.failed()) return;
+    const int senders = job_.peers.size - (out_.takes_rows() ? 1 : 0);
     WEFT_NO_UNROLL
     for (int step = 1; step <= senders; ++step) {
       const int peer = job_.peers.after(step);
       const Rect where = shared_.where[peer];
-      store_output(team_, {packed(channel_.incoming(peer), where), where}, job_.out);
+      store_output(team_, {packed(channel_.incoming(peer), where), where}, out_);
     }
   }
 
   [[nodiscard]] WEFT_DEVICE Extent extent(const Rect& where) const {
-    return extent_of(where, job_.out.element_bytes);
+    return extent_of(where, out_.element_bytes);
   }
 
   [[nodiscard]] WEFT_DEVICE bool any_staged() const { return any_staged_; }
   [[nodiscard]] WEFT_DEVICE Team team() const { return team_; }
-  [[nodiscard]] WEFT_DEVICE const ExchangeJob& job() const { return job_; }
+  [[nodiscard]] WEFT_DEVICE const Peers& peers() const { return job_.peers; }
+  [[nodiscard]] WEFT_DEVICE const Output& out() const { return out_; }
   [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() { return channel_; }
 
  private:
+  WEFT_DEVICE void publish() {
+    const Peers& peers = job_.peers;
+    const Published own{out_.heap.segment, out_.heap.offset, out_.row_pitch};
+    channel_.gather([&](int) { return own; }, shared_.published);
+    bool staged = false;
+    share_out(team_, channel_.failed() ? 0 : peers.size, [&](int peer) {
+      const Published& out = shared_.published[peer];
+      const HeapAddress address{out.segment, out.offset};
+      std::byte* data = address.valid() ? peers.translate(address, peer) : nullptr;
+      if (peer == peers.rank && out_.takes_rows()) data = out_.data;
+      shared_.outputs[peer] = {data, out.pitch};
+      staged |= !address.valid();
+    });
+    channel_.check_peers();
+    channel_.settle();
+    any_staged_ = team_.any(staged);
+  }
+
   /// How a staged tile lies in a slot.
   [[nodiscard]] WEFT_DEVICE Rows packed(std::byte* slot, const Rect& where) const {
     return {slot, extent(where).padded_bytes()};
@@ -172,7 +207,7 @@ class Courier {
 
   [[nodiscard]] WEFT_DEVICE Rows landing(int peer, const Rect& where) const {
     const Rows output = shared_.outputs[peer];
-    return output.data != nullptr ? output.from(where.row, where.column * job_.out.element_bytes)
+    return output.data != nullptr ? output.from(where.row, where.column * out_.element_bytes)
                                   : packed(channel_.outgoing(peer), where);
   }
 
@@ -181,26 +216,28 @@ class Courier {
     return {table.data(), static_cast<std::size_t>(job_.peers.size)};
   }
 
-  /// Cuts the largest parcel into bands of rows that fit a slot, if slots are in use.
+  /// Cuts the largest parcel into pieces that fit a slot, if slots are in use.
   template <class Visit>
-  WEFT_DEVICE void for_each_band(const Visit& visit) {
-    const Extent largest = extent(all_of(job_.parcel));
-    const int slot_bytes = job_.peers.mailboxes.slot_bytes;
-    const int rows = any_staged_ ? slot_bytes / largest.padded_bytes() : largest.rows;
+  WEFT_DEVICE void for_each_piece(Shape largest, const Visit& visit) {
+    if (largest.empty()) return;
+    const int room = any_staged_ ? job_.peers.mailboxes.slot_bytes : 1 << 24;
+    const Index columns = std::min<Index>(largest.columns, room / out_.element_bytes);
+    const Index rows = room / extent({0, 0, 1, columns}).padded_bytes();
     WEFT_NO_UNROLL
-    for (int first = 0; first < largest.rows && !channel_.failed(); first += rows) {
-      visit(first, rows);
+    for (Rect piece{0, 0, rows, columns}; piece.row < largest.rows && !channel_.failed();) {
+      visit(piece);
+      piece.column += columns;
+      if (piece.column >= largest.columns) piece = {piece.row + rows, 0, rows, columns};
     }
   }
 
-  WEFT_DEVICE static Parcel band(const Parcel& parcel, Index first, Index rows) {
-    const Rect& where = parcel.where;
-    return {parcel.rows.from(first, 0),
-            {where.row + first, where.column, std::min(rows, where.rows - first), where.columns}};
+  WEFT_DEVICE static Parcel cut(const Parcel& parcel, const Rect& piece, Index step) {
+    return parcel.within(piece.moved(parcel.where.row, parcel.where.column), step);
   }
 
   Team team_;
   const ExchangeJob& job_;
+  const Output& out_;
   Shared& shared_;
   Channel<Team> channel_;
   bool any_staged_ = false;

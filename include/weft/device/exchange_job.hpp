@@ -14,17 +14,21 @@ struct Output {
   Index row_pitch;
   Index column_pitch;
   int element_bytes;
+  bool accumulates;  ///< It is fp32, and results are added to it.
   HeapAddress heap;  ///< Valid if peers may store straight into it.
 
   [[nodiscard]] constexpr bool has_contiguous_rows() const { return column_pitch == element_bytes; }
+  /// Whether a tile's rows can be copied into it.
+  [[nodiscard]] constexpr bool takes_rows() const { return has_contiguous_rows() && !accumulates; }
+  [[nodiscard]] constexpr std::byte* at(Index row, Index column) const {
+    return data + row * row_pitch + column * column_pitch;
+  }
 };
 
 /// What a fused kernel is told about its call.
 struct ExchangeJob {
   Peers peers;
   std::uint32_t signature;
-  Output out;
-  Shape parcel;  ///< The largest tile that any rank hands over at once; the same on all.
 };
 
 }  // namespace weft::device

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -52,6 +53,17 @@ struct alignas(8) Counters {
   std::uint32_t light_rounds;
 };
 
+/// What the teams of one kernel count together; see Muster. All zero between kernels.
+struct Tally {
+  static constexpr int most_stages = 28;
+
+  std::uint32_t arrived;
+  std::uint32_t finished;
+  std::uint32_t rows_taken;
+  std::uint32_t left;
+  std::array<std::uint32_t, most_stages> delivered;
+};
+
 /// A team's end of its link with one peer, over which messages go in parts.
 struct alignas(128) LinkEnd {
   std::array<Letter, 2> letters;           ///< From the peer, by the parity of the part.
@@ -62,8 +74,9 @@ struct alignas(128) LinkEnd {
 /// The layout of heap segment 0, which holds a rank's end of every channel and link. It begins with
 /// the word that says whether the rank has failed, and never moves with the message size.
 ///
-/// For each team, parity and sender, there is a letter and a cell. A cell holds the channel's slot
-/// and packet box, and then the link's.
+/// For each team, parity and sender, there is a letter, a cell and a slot. A cell holds the
+/// channel's packet box, and the link's slot and box. The channels' slots lie together at the end,
+/// where a product may borrow them all as `staging_bytes` for its gathered operand.
 struct Mailboxes {
   static constexpr Index line_bytes = 128;
   static constexpr Index list_bytes = 256 << 10;  ///< For the messages of a large group.
@@ -74,14 +87,18 @@ struct Mailboxes {
   int box_bytes = 0;
   int link_slot_bytes = 0;
   int link_box_bytes = 0;
-  // These two follow from the others, and spare kernels the arithmetic.
-  int cell_bytes = slot_bytes + box_bytes + link_slot_bytes + link_box_bytes;
+  int staging_bytes = 0;
+  // These follow from the others, and spare kernels the arithmetic.
+  int cell_bytes = box_bytes + link_slot_bytes + link_box_bytes;
   int cells_offset = round_up(static_cast<int>(link_offset(teams, 0)), 1024);
+  int slots_offset = static_cast<int>(box_offset(teams, 0, 0));
 
-  static constexpr Index list_offset() { return line_bytes; }
+  static constexpr Index tally_offset() { return line_bytes; }
+  static constexpr Index list_offset() { return tally_offset() + sizeof(Tally); }
   static constexpr Index counters_offset(int team) {
     return list_offset() + list_bytes + team * line_bytes;
   }
+  static constexpr Index turns_offset(int team) { return counters_offset(team) + line_bytes / 2; }
   [[nodiscard]] constexpr Index letter_offset(int team, std::uint32_t round, int sender) const {
     return counters_offset(teams) + cell(team, round, sender) * Index{sizeof(Letter)};
   }
@@ -89,10 +106,10 @@ struct Mailboxes {
     return letter_offset(teams, 0, 0) + (team * ranks + peer) * Index{sizeof(LinkEnd)};
   }
   [[nodiscard]] constexpr Index slot_offset(int team, std::uint32_t round, int sender) const {
-    return cells_offset + cell(team, round, sender) * Index{cell_bytes};
+    return slots_offset + cell(team, round, sender) * Index{slot_bytes};
   }
   [[nodiscard]] constexpr Index box_offset(int team, std::uint32_t use, int sender) const {
-    return slot_offset(team, use, sender) + slot_bytes;
+    return cells_offset + cell(team, use, sender) * Index{cell_bytes};
   }
   [[nodiscard]] constexpr Index link_slot_offset(int team, std::uint32_t part, int sender) const {
     return box_offset(team, part, sender) + box_bytes;
@@ -100,9 +117,11 @@ struct Mailboxes {
   [[nodiscard]] constexpr Index link_box_offset(int team, std::uint32_t part, int sender) const {
     return link_slot_offset(team, part, sender) + link_slot_bytes;
   }
-  /// From an even round's cell to an odd round's.
-  [[nodiscard]] constexpr int set_bytes() const { return ranks * cell_bytes; }
-  [[nodiscard]] constexpr Index bytes() const { return slot_offset(teams, 0, 0); }
+  /// From an even round's slot to an odd round's.
+  [[nodiscard]] constexpr int set_bytes() const { return ranks * slot_bytes; }
+  [[nodiscard]] constexpr Index bytes() const {
+    return std::max(slot_offset(teams, 0, 0), Index{slots_offset} + staging_bytes);
+  }
 
  private:
   [[nodiscard]] constexpr int cell(int team, std::uint32_t round, int sender) const {

@@ -6,9 +6,12 @@
 //   Pack, load_pack, store_pack, ...   the widest load and store of a lane
 //   load_parts, store_parts            the same for packs that are not whole, or not aligned
 //   load_acquire, store_release, ...   atomics at system scope
+//   load_on_device, add_on_device, ... atomics among the teams of one rank; all but `increment`
+//                                      acquire what they read and release what they write
 //   store_signal                       see below
 //   relax, spins_per_check             what a waiting lane does, and how often it looks up
 //   widen_word, narrow_word            the narrow floats in a word, to and from fp32
+//   sigmoid                            to within a few units in the last place
 //
 // Ordering. store_signal is a flag that follows, at system scope, all that earlier kernels did, and
 // every load whose value its team had used before a barrier. It does not publish this kernel's
@@ -61,15 +64,18 @@ concept LaneTeam = Lanes<T> && requires(const T team) {
 static_assert(LaneTeam<WholeTeam>);
 
 /// A team whose tiles begin a scratch area of `outbox_bytes`, and whose lanes can have an engine
-/// copy aligned bytes out of that area and into it. All lanes call the three that wait.
+/// copy aligned bytes out of that area and into it. All lanes call the three that wait. It may
+/// also have helpers, which reduce tiles for it; see hopper::Errands.
 template <class T>
 concept CopyEngineTeam = LaneTeam<T> && requires(const T team, std::byte* address) {
-  { T::outbox_bytes } -> std::convertible_to<int>;
+  { team.outbox_bytes() } -> std::convertible_to<int>;
   team.push(address, address, 16);
   team.vacate_outbox();
   team.finish_pushes();
   team.pull(address, address, 16);
   team.finish_pulls();
+  { team.has_helpers() } -> std::same_as<bool>;
+  team.await_helpers();
 };
 
 inline namespace WEFT_PLATFORM {

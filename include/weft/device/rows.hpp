@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "weft/device/platform.hpp"
+#include "weft/matrix.hpp"
 #include "weft/shape.hpp"
 
 // Row stores. A tile is contiguous only within a row, so all data moves as rows of packs.
@@ -33,6 +34,11 @@ struct alignas(16) Rows {
     return (reinterpret_cast<std::uintptr_t>(data) | pitch) % pack_alignment == 0;
   }
 };
+
+WEFT_DEVICE Rows rows_of(const ConstMatrix& matrix, Index element_bytes) {
+  return {static_cast<std::byte*>(const_cast<void*>(matrix.data)),
+          matrix.row_stride * element_bytes};
+}
 
 /// The same tile in several places.
 template <class T>
@@ -206,6 +212,26 @@ WEFT_DEVICE void copy_rows(Team team, Rows from, Extent extent, Rows to) {
   } else {
     copy_ragged_rows(team, from, extent, to);
   }
+}
+
+/// Copies rows whose 16-bit elements lie `step` bytes apart. Neighbouring lanes take neighbouring
+/// rows, which lie side by side if the source is column-major.
+template <Lanes Team>
+WEFT_OUT_OF_LINE void copy_spread_rows(Team team, Rows from, Index step, Extent extent, Rows to) {
+  if (extent.empty()) return;
+  share_out(team, extent.rows * (extent.padded_bytes() / pack_bytes), [&](int i) {
+    const int row = i % extent.rows;
+    const int byte = i / extent.rows * pack_bytes;
+    const int bytes = std::min(extent.bytes - byte, int{pack_bytes});
+    Pack pack{};
+    WEFT_UNROLL
+    for (int at = 0; at < pack_bytes; at += 2) {
+      if (at >= bytes) continue;
+      const auto* element = reinterpret_cast<std::uint16_t*>(from.at(row, (byte + at) / 2 * step));
+      pack.words[at / 4] |= std::uint32_t{*element} << (at % 4 * 8);
+    }
+    store_part({to.at(row, byte), bytes}, pack);
+  });
 }
 
 /// Copies a tile to several places, one after another.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <numbers>
 #include <type_traits>
 
 #include "weft/device/gemm/job.hpp"
@@ -56,8 +58,9 @@ WEFT_DEVICE Affine load_affine(const Vector& scale, const Vector& bias, Index in
   return {element(scale, 1), element(bias, 0)};
 }
 
-WEFT_DEVICE Affine row_affine(const Epilogue& epilogue, Index row) {
-  return load_affine(epilogue.row_scale, epilogue.row_bias, row);
+WEFT_DEVICE Affine row_affine(const GemmJob& job, Index woven_row) {
+  const Epilogue& epilogue = job.epilogue;
+  return load_affine(epilogue.row_scale, epilogue.row_bias, job.schedule.weave.row_of(woven_row));
 }
 
 WEFT_DEVICE Affine column_affine(const Epilogue& epilogue, Index column) {
@@ -66,6 +69,22 @@ WEFT_DEVICE Affine column_affine(const Epilogue& epilogue, Index column) {
 
 WEFT_DEVICE float finish(float sum, Affine row, Affine column) {
   return sum * row.scale * column.scale + row.bias + column.bias;
+}
+
+/// Calls `use(f)` with the function that an activation applies, in SwiGLU to the gate; not if none.
+template <class Use>
+WEFT_DEVICE void with_activation(Activation activation, const Use& use) {
+  constexpr float root_of_half = std::numbers::sqrt2_v<float> / 2;
+  constexpr float root_of_8_over_pi = 4 * root_of_half * std::numbers::inv_sqrtpi_v<float>;
+  if (activation == Activation::none) return;
+  if (activation == Activation::gelu) {
+    return use([](float x) { return x * (0.5F + 0.5F * erff(x * root_of_half)); });
+  }
+  // (1 + tanh(y)) / 2 is sigmoid(2 y), so these two differ only in their polynomial.
+  const bool gelu = activation == Activation::gelu_tanh;
+  const float linear = gelu ? root_of_8_over_pi : 1;
+  const float cubic = gelu ? 0.044715F * root_of_8_over_pi : 0;
+  use([=](float x) { return x * sigmoid(x * (linear + cubic * x * x)); });
 }
 
 }  // namespace weft::device::inline WEFT_PLATFORM

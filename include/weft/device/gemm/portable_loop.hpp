@@ -5,6 +5,7 @@
 
 #include "weft/device/gemm/epilogue.hpp"
 #include "weft/device/gemm/job.hpp"
+#include "weft/device/gemm/supplier.hpp"
 #include "weft/device/platform.hpp"
 #include "weft/device/rows.hpp"
 
@@ -35,17 +36,17 @@ class PortableLoop {
       : team_(team),
         job_(job),
         shared_(shared),
-        outbox_{outbox, extent_of(all_of(job.schedule.store_tile), job.exchange.out.element_bytes)
-                            .padded_bytes()} {}
+        outbox_{outbox,
+                extent_of(all_of(job.schedule.store_tile), job.out.element_bytes).padded_bytes()} {}
 
   /// With no room for a whole tile's sums, all work waits for `take`.
-  WEFT_DEVICE static void multiply(const Rect& /*tile*/) {}
+  WEFT_DEVICE void multiply(const Rect& tile) const { await_rows(team_, job_, tile); }
 
   WEFT_DEVICE Rows take(const Rect& /*tile*/, const Rect& part) {
     for (Index row = 0; row < part.rows; row += block_rows) {
       for (Index column = 0; column < part.columns; column += block_columns) {
-        const Patch sums = multiply_block(part.row + row, part.column + column);
-        store_patch(sums, part, row + patch_row(), column + patch_column());
+        const Patch results = finished_block(part.row + row, part.column + column);
+        store_patch(results, part, row + patch_row(), column + patch_column());
       }
     }
     team_.sync();
@@ -58,56 +59,75 @@ class PortableLoop {
   [[nodiscard]] WEFT_DEVICE int patch_row() const { return team_.lane() / lanes_across * patch; }
   [[nodiscard]] WEFT_DEVICE int patch_column() const { return team_.lane() % lanes_across * patch; }
 
+  WEFT_DEVICE Patch finished_block(Index row, Index column) {
+    Patch results{};
+    WEFT_NO_UNROLL
+    for (int half = 0; half < (job_.epilogue.gated() ? 2 : 1); ++half) {
+      const Index first = column + half * job_.schedule.product.columns;
+      const Patch sums = multiply_block(row, first);
+      for_each_of_patch([&](int i, int j) {
+        const float value = finish(sums[i][j], row_affine(job_, row + patch_row() + i),
+                                   column_affine(job_.epilogue, first + patch_column() + j));
+        results[i][j] = half == 0 ? value : results[i][j] * value;
+      });
+      with_activation(half == 0 ? job_.epilogue.activation : Activation::none, [&](const auto& f) {
+        for_each_of_patch([&](int i, int j) { results[i][j] = f(results[i][j]); });
+      });
+    }
+    return results;
+  }
+
+  template <class Visit>
+  WEFT_DEVICE static void for_each_of_patch(const Visit& visit) {
+    WEFT_UNROLL
+    for (int i = 0; i < patch * patch; ++i) visit(i / patch, i % patch);
+  }
+
   WEFT_DEVICE Patch multiply_block(Index row, Index column) {
     Patch sums{};
-    for (Index depth = 0; depth < job_.source.a.columns; depth += slab_depth) {
-      load_slab<block_rows>(job_.source.a, row, depth, shared_.a);
-      load_slab<block_columns>(job_.source.b.transposed(), column, depth, shared_.b);
+    const Source& source = job_.source;
+    for (Index depth = 0; depth < source.a.columns; depth += slab_depth) {
+      load_slab<block_rows>(source.a, source.weave, row, depth, shared_.a);
+      load_slab<block_columns>(source.b.transposed(), Weave::none(source.b.columns), column, depth,
+                               shared_.b);
       team_.sync();
       WEFT_UNROLL
       for (int k = 0; k < slab_depth; ++k) {
-        WEFT_UNROLL
-        for (int i = 0; i < patch * patch; ++i) {
-          sums[i / patch][i % patch] +=
-              shared_.a[k][patch_row() + i / patch] * shared_.b[k][patch_column() + i % patch];
-        }
+        for_each_of_patch([&](int i, int j) {
+          sums[i][j] += shared_.a[k][patch_row() + i] * shared_.b[k][patch_column() + j];
+        });
       }
       team_.sync();
     }
     return sums;
   }
 
-  /// Loads `Width` rows of a matrix whose columns run along K, with zeros beyond its edges.
+  /// Loads `Width` woven rows of a matrix whose columns run along K, with zeros beyond its edges.
   template <int Width>
-  WEFT_DEVICE void load_slab(const ConstMatrix& matrix, Index first_row, Index depth,
-                             Slab<Width>& slab) const {
+  WEFT_DEVICE void load_slab(const ConstMatrix& matrix, const Weave& weave, Index first_row,
+                             Index depth, Slab<Width>& slab) const {
     const bool lanes_along_k = matrix.column_stride <= matrix.row_stride;
     WEFT_UNROLL
     for (int turn = 0; turn < Width * slab_depth / Team::lanes; ++turn) {
       const int i = turn * Team::lanes + team_.lane();
       const int row = lanes_along_k ? i / slab_depth : i % Width;
       const int k = lanes_along_k ? i % slab_depth : i / Width;
-      const bool inside = first_row + row < matrix.rows && depth + k < matrix.columns;
-      const Index at = (first_row + row) * matrix.row_stride + (depth + k) * matrix.column_stride;
+      const Index own_row = weave.row_of(first_row + row);
+      const bool inside = own_row < matrix.rows && depth + k < matrix.columns;
+      const Index at = own_row * matrix.row_stride + (depth + k) * matrix.column_stride;
       slab[k][row] = inside ? load_float(matrix.data, matrix.type, at) : 0;
     }
   }
 
-  WEFT_DEVICE void store_patch(const Patch& sums, const Rect& part, Index first_row,
-                               Index first_column) const {
-    WEFT_UNROLL
-    for (int i = 0; i < patch * patch; ++i) {
-      const Index row = first_row + i / patch;
-      const Index column = first_column + i % patch;
-      if (row >= part.rows || column >= part.columns) continue;
-      const float value =
-          finish(sums[i / patch][i % patch], row_affine(job_.epilogue, part.row + row),
-                 column_affine(job_.epilogue, part.column + column));
-      visit_float(job_.out_type, [&](auto tag) {
-        using T = decltype(tag);
-        reinterpret_cast<T*>(outbox_.at(row, 0))[column] = narrow<T>(value);
+  WEFT_DEVICE void store_patch(const Patch& results, const Rect& part, Index row,
+                               Index column) const {
+    visit_float(job_.out_type, [&](auto tag) {
+      using T = decltype(tag);
+      for_each_of_patch([&](int i, int j) {
+        if (row + i >= part.rows || column + j >= part.columns) return;
+        reinterpret_cast<T*>(outbox_.at(row + i, 0))[column + j] = narrow<T>(results[i][j]);
       });
-    }
+    });
   }
 
   Team team_;

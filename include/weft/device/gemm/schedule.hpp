@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weft/device/gemm/weave.hpp"
 #include "weft/shape.hpp"
 
 namespace weft::device {
@@ -13,10 +14,12 @@ namespace weft::device {
 /// even number of tile rows, tiles 2i and 2i + 1 share their columns. All ranks have the same grid;
 /// one with a smaller product finds some tiles empty.
 struct Schedule {
-  Shape product;
+  Shape product;  ///< In woven rows, like the tiles.
+  Weave weave;    ///< Of the product. If it has several strips, a store tile is one turn.
   Shape tile;
   Shape store_tile;
   int teams;
+  int split;  ///< Among how many blocks a team may divide K; it then has at most one tile.
   int tile_rows;
   int tile_columns;
   int group_rows;
@@ -44,20 +47,25 @@ struct Schedule {
     return {row * tile.rows, column * tile.columns, tile.rows, tile.columns};
   }
 
+  /// How many rows the first `count` tiles can touch, if the grid is not rotated.
+  [[nodiscard]] constexpr Index rows_reached(int count) const {
+    return Index{ceil_div(count, group_rows * tile_columns)} * group_rows * tile.rows;
+  }
+
   [[nodiscard]] constexpr Rect clip(const Rect& rect) const {
     return intersect(rect, all_of(product));
   }
 
   /// Calls `visit(tile)` for each tile of a team.
   template <class Visit>
-  constexpr void for_each_tile(int team, const Visit& visit) const {
+  [[gnu::always_inline]] constexpr void for_each_tile(int team, const Visit& visit) const {
     for (int index = team; index < tiles(); index += teams) visit(tile_at(index));
   }
 
   /// Calls `visit(part)` for each store tile of a tile: equally often on every rank, so a part
   /// may be empty.
   template <class Visit>
-  constexpr void for_each_part(const Rect& whole, const Visit& visit) const {
+  [[gnu::always_inline]] constexpr void for_each_part(const Rect& whole, const Visit& visit) const {
     for (int row = 0; row < tile.rows; row += static_cast<int>(store_tile.rows)) {
       for (int column = 0; column < tile.columns; column += static_cast<int>(store_tile.columns)) {
         visit(intersect(all_of(store_tile).moved(whole.row + row, whole.column + column),

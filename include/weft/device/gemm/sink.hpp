@@ -3,8 +3,9 @@
 #include "weft/device/courier.hpp"
 #include "weft/device/gemm/epilogue.hpp"
 #include "weft/device/gemm/job.hpp"
+#include "weft/device/packet_reduction.hpp"
 #include "weft/device/platform.hpp"
-#include "weft/device/tile_all_reduce.hpp"
+#include "weft/device/tile_reduction.hpp"
 
 namespace weft::device::inline WEFT_PLATFORM {
 
@@ -15,67 +16,90 @@ class Sink {
   using Shared = typename Courier<Team>::Shared;
 
   WEFT_DEVICE Sink(Team team, int index, const GemmJob& job, Shared& shared)
-      : job_(job), courier_(team, index, job.exchange, shared) {}
+      : job_(job), courier_(team, index, job.exchange, job.out, shared) {}
 
   WEFT_DEVICE void open() {
-    if (job_.route.kind != Route::local) courier_.open();
+    if (job_.route.kind != Route::local) courier_.open(delivers());
   }
 
-  /// `tile.where` is its place in this rank's product.
+  /// `tile.where` is its place in this rank's product, in woven rows.
   WEFT_DEVICE void send(const Parcel& tile, bool is_last) {
     const Route& route = job_.route;
     switch (route.kind) {
-      case Route::local: return store_output(courier_.team(), tile, job_.exchange.out);
-      case Route::all_gather: return courier_.broadcast(tile.moved(route.row, route.column));
+      case Route::local: return keep(tile);
+      case Route::all_gather:
+        return courier_.broadcast(tile.moved(route.row, route.column), job_.schedule.store_tile);
       case Route::all_to_all: return deal_out(tile.moved(route.row, route.column));
       case Route::all_reduce:
-        return TileAllReduce(courier_, pending_)
-            .add(tile, is_last, [&](const auto& reduce) WEFT_INLINED {
-              visit_float(job_.out_type,
-                          [&](auto tag) WEFT_INLINED { reduce(Reducer<decltype(tag)>{}); });
-            });
+      case Route::reduce_scatter: return reduce(tile, is_last);
     }
   }
 
   WEFT_DEVICE void close() {
-    if (job_.route.kind != Route::local) courier_.close();
+    if (job_.route.kind != Route::local) courier_.close(delivers());
   }
 
  private:
+  /// A call with no tiles has only the rounds of a delivery in which to hear from its peers.
+  [[nodiscard]] WEFT_DEVICE bool delivers() const {
+    const Route& route = job_.route;
+    return (route.kind != Route::reduce_scatter && route.packet_shots == 0) ||
+           job_.schedule.tiles() == 0;
+  }
+
+  WEFT_DEVICE void keep(const Parcel& tile) {
+    const Rect& where = tile.where;
+    job_.schedule.weave.for_each_run(
+        {where.row, where.rows}, [&](int offset, Range run) WEFT_INLINED {
+          const Rect place{run.first, where.column, run.count, where.columns};
+          store_output(courier_.team(), {tile.rows.from(offset, 0), place}, job_.out);
+        });
+  }
+
   WEFT_DEVICE void deal_out(const Parcel& tile) {
-    courier_.scatter([&](int peer) {
-      const Route& route = job_.route;
-      const Rect share =
-          all_of(route.share).moved(peer * route.step.rows, peer * route.step.columns);
-      return tile.within(share, job_.exchange.out.element_bytes).moved(-share.row, -share.column);
-    });
+    const int bytes = job_.out.element_bytes;
+    WEFT_NO_UNROLL
+    for (int section = 0; section < job_.route.sections; ++section) {
+      const Deal& deal = job_.route.deals[section];
+      const Rect last = deal.share_of(courier_.peers().size - 1);
+      const bool misses = tile.where.column >= last.column + last.columns ||
+                          tile.where.column + tile.where.columns <= deal.first.column;
+      // Ranks are at different tiles, so with staging all must go through every section.
+      if (misses && !courier_.any_staged()) continue;
+      const auto parcel_for = [&](int peer) {
+        const Rect share = deal.share_of(peer);
+        return tile.within(share, bytes).moved(deal.row - share.row, deal.column - share.column);
+      };
+      courier_.scatter(parcel_for, job_.schedule.store_tile, bytes);
+    }
+  }
+
+  WEFT_DEVICE void reduce(const Parcel& tile, bool is_last) {
+    const auto with_reducer = [&](const auto& use) WEFT_INLINED {
+      visit_float(job_.out_type, [&](auto tag) WEFT_INLINED { use(Reducer<decltype(tag)>{}); });
+    };
+    const bool scatters = job_.route.kind == Route::reduce_scatter;
+    const Weave& weave = job_.schedule.weave;
+    if (job_.route.packet_shots == 0) {
+      const auto kept = [&](const Rect& where) { return own_strip(weave, where); };
+      return TileReduction(courier_, pending_, scatters).add(tile, is_last, with_reducer, kept);
+    }
+    if (tile.where.empty()) return;
+    const PacketReduction packets(courier_, tile);
+    if (scatters) return packets.reduce_scatter(own_strip(weave, tile.where), with_reducer);
+    packets.all_reduce(job_.route.packet_shots, with_reducer);
+  }
+
+  /// Where this rank's strip of a tile belongs in its shard.
+  [[nodiscard]] WEFT_DEVICE Rect own_strip(const Weave& weave, const Rect& tile) const {
+    const int rank = courier_.peers().rank;
+    const Range strip = weave.strip(tile.row, rank);
+    return {strip.first - rank * weave.stride, tile.column, strip.count, tile.columns};
   }
 
   const GemmJob& job_;
   Courier<Team> courier_;
   Parcel pending_{};
 };
-
-/// A fused kernel, as one team runs it. Of the main loop it asks:
-///
-///   multiply(tile)     begin on a tile
-///   take(tile, part)   the finished rows of one of its store tiles, in the output's type
-///   give_back()        this lane has finished with those rows
-template <LaneTeam Team, class MainLoop>
-WEFT_DEVICE void run_fused(Team team, int index, const GemmJob& job, MainLoop& loop,
-                           typename Sink<Team>::Shared& shared) {
-  Sink<Team> sink(team, index, job, shared);
-  sink.open();
-  const Index total = job.schedule.parts_of_team(index);
-  Index sent = 0;
-  job.schedule.for_each_tile(index, [&](const Rect& tile) {
-    loop.multiply(tile);
-    job.schedule.for_each_part(tile, [&](const Rect& part) {
-      sink.send({loop.take(tile, part), part}, ++sent == total);
-      loop.give_back();
-    });
-  });
-  sink.close();
-}
 
 }  // namespace weft::device::inline WEFT_PLATFORM

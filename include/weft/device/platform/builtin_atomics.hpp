@@ -38,6 +38,26 @@ WEFT_DEVICE void store_signal(T* address, T value) {
   store_release(address, value);
 }
 
+WEFT_DEVICE std::uint32_t load_on_device(const std::uint32_t* address) {
+  return load_acquire(address);
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): the builtins do write.
+WEFT_DEVICE std::uint32_t increment_on_device(std::uint32_t* address) {
+  return __atomic_fetch_add(address, 1, __ATOMIC_RELAXED);
+}
+
+WEFT_DEVICE std::uint32_t add_on_device(std::uint32_t* address, std::uint32_t value) {
+  return __atomic_fetch_add(address, value, __ATOMIC_ACQ_REL);
+}
+
+WEFT_DEVICE std::uint32_t replace_on_device(std::uint32_t* address, std::uint32_t expected,
+                                            std::uint32_t value) {
+  __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+  return expected;
+}
+// NOLINTEND(readability-non-const-parameter)
+
 WEFT_DEVICE std::array<std::uint64_t, 2> load_relaxed_pair(const std::byte* address) {
   const auto* words = reinterpret_cast<const std::uint64_t*>(address);
   return {load_relaxed(words), load_relaxed(words + 1)};

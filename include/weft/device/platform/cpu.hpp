@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <chrono>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -110,6 +111,8 @@ void store_parts(const std::array<Part, Count>& parts, const std::array<Pack, Co
 inline void sync_crew() {}
 
 inline int lowest_bit(std::uint64_t bits) { return std::countr_zero(bits); }
+
+inline float sigmoid(float x) { return 1 / (1 + std::exp(-x)); }
 
 inline constexpr std::uint32_t spins_per_check = 512;
 

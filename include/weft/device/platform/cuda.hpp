@@ -80,6 +80,29 @@ WEFT_DEVICE void store_signal(T* address, T value) {
   store_relaxed(address, value);
 }
 
+WEFT_DEVICE auto device_atomic(const std::uint32_t* address) {
+  return cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device>(
+      *const_cast<std::uint32_t*>(address));
+}
+
+WEFT_DEVICE std::uint32_t load_on_device(const std::uint32_t* address) {
+  return device_atomic(address).load(cuda::memory_order_acquire);
+}
+
+WEFT_DEVICE std::uint32_t increment_on_device(std::uint32_t* address) {
+  return device_atomic(address).fetch_add(1, cuda::memory_order_relaxed);
+}
+
+WEFT_DEVICE std::uint32_t add_on_device(std::uint32_t* address, std::uint32_t value) {
+  return device_atomic(address).fetch_add(value, cuda::memory_order_acq_rel);
+}
+
+WEFT_DEVICE std::uint32_t replace_on_device(std::uint32_t* address, std::uint32_t expected,
+                                            std::uint32_t value) {
+  device_atomic(address).compare_exchange_strong(expected, value, cuda::memory_order_acq_rel);
+  return expected;
+}
+
 /// Two 64-bit atomics in one instruction.
 WEFT_DEVICE std::array<std::uint64_t, 2> load_relaxed_pair(const std::byte* address) {
   std::array<std::uint64_t, 2> pair;

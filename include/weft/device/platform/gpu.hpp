@@ -40,6 +40,8 @@ WEFT_DEVICE int lowest_bit(std::uint64_t bits) {
   return static_cast<int>(__ffsll(static_cast<long long>(bits))) - 1;
 }
 
+WEFT_DEVICE float sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
+
 /// A check crosses PCIe, so a wait makes one only every millisecond or so.
 inline constexpr std::uint32_t spins_per_check = 2048;
 

@@ -1,60 +1,93 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <type_traits>
 
 #include "weft/device/gemm/hopper/block.hpp"
+#include "weft/device/gemm/hopper/finisher.hpp"
 
 namespace weft::device::inline nvidia::hopper {
 
 /// A warpgroup that multiplies 64 rows of each tile and leaves them, finished, in the outbox.
-template <class T, Major A, Major B>
 class Multiplier {
  public:
-  WEFT_DEVICE Multiplier(const GemmJob& job, Shared& shared) : job_(job), shared_(shared) {}
+  WEFT_DEVICE Multiplier(const GemmJob& job, const BlockPlan& plan, Role role, int warpgroup,
+                         Shared& shared)
+      : job_(job), plan_(plan), role_(role), warpgroup_(warpgroup), shared_(shared) {}
 
   WEFT_DEVICE void run() {
-    Sums sums{};
-    job_.schedule.for_each_tile(team_index(), [&](const Rect& tile) {
-      const bool has_vectors = job_.epilogue.changes_values();
-      multiply(sums, [&] {
-        if (has_vectors) load_vectors(tile);
-      });
-      if (has_vectors) {
-        hand_over_with_vectors(sums);
-      } else {
-        hand_over([&](int i) { return sums[i]; });
-      }
-    });
+    Finisher finisher(job_, plan_, shared_);
+    const Schedule& schedule = job_.schedule;
+    for (int number = role_.team; number < schedule.tiles(); number += schedule.teams) {
+      const Rect tile = schedule.tile_at(number);
+      if (role_.part == 0) finisher.load_vectors(tile);
+      Sums sums{};
+      multiply(sums);
+      if (role_.part > 0) return finisher.lend(sums, tile);
+      if (schedule.split > 1) finisher.add_lent(sums, tile);
+      finisher.apply_epilogue(sums);
+      finisher.hand_over(sums);
+      if (job_.route.multipliers_reduce) run_errands(number);
+    }
   }
 
  private:
-  WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x) % warp_lanes; }
-  WEFT_DEVICE static int warp_row() { return static_cast<int>(threadIdx.x) / warp_lanes * 16; }
-
-  /// Calls `meanwhile` when the last instructions have been started.
-  template <class Meanwhile>
-  WEFT_DEVICE void multiply(Sums& sums, const Meanwhile& meanwhile) {
-    // The broadcast tells the compiler that the value is uniform, as descriptors must be.
-    const int warpgroup = __shfl_sync(~0U, static_cast<int>(threadIdx.x) / warpgroup_lanes, 0);
-    const int steps = stages_per_tile(job_);
-    StageRing::Position previous;
+  /// Reduces the tile before this one, and this one too if it is the last.
+  WEFT_DEVICE void run_errands(int number) const {
+    const Schedule& schedule = job_.schedule;
+    const int count =
+        (number >= schedule.teams ? 1 : 0) + (number + schedule.teams >= schedule.tiles() ? 1 : 0);
     WEFT_NO_UNROLL
-    for (int step = 0; step < steps; ++step, stage_.advance()) {
+    for (int i = 0; i < count; ++i) shared_.errands.run_next(Finisher::index(), job_.out_type);
+  }
+
+  template <auto First, auto... Others, class Value, class Use>
+  WEFT_DEVICE static void as_constant(Value value, const Use& use) {
+    if constexpr (sizeof...(Others) > 0) {
+      if (value != First) return as_constant<Others...>(value, use);
+    }
+    use(std::integral_constant<Value, First>{});
+  }
+
+  /// The one list of instantiations: only this short loop is compiled for each instruction.
+  WEFT_DEVICE void multiply(Sums& sums) {
+    as_constant<Type::bf16, Type::fp16>(job_.source.a.type, [&](auto type) WEFT_INLINED {
+      as_constant<Major::k, Major::mn>(plan_.a_major, [&](auto a) WEFT_INLINED {
+        as_constant<Major::k, Major::mn>(plan_.b_major, [&](auto b) WEFT_INLINED {
+          as_constant<4, 3, 2, 1>(plan_.b_boxes, [&](auto boxes) WEFT_INLINED {
+            multiply_with<Wgmma<decltype(type)::value, decltype(a)::value, decltype(b)::value,
+                                decltype(boxes)::value>>(sums);
+          });
+        });
+      });
+    });
+  }
+
+  template <class Instruction>
+  WEFT_DEVICE void multiply_with(Sums& sums) {
+    constexpr Major b_major = Instruction::b_major;
+    const std::byte* const a = &shared_.pool[warpgroup_ * box_bytes];
+    const std::byte* const b = &shared_.pool[plan_.b_offset];
+    const std::uint32_t a_step = plan_.a_step_bytes / 16U;
+    StageRing::Position previous;
+    int step = role_.first_step;
+    pin(sums);
+    WEFT_NO_UNROLL
+    do {
       shared_.stage_ring.await_full(stage_);
-      const Stage& stage = shared_.stages[stage_.slot];
+      const std::uint32_t stage = stage_.slot * (plan_.stage_bytes / 16U);
       wgmma_begin();
       WEFT_UNROLL
       for (int i = 0; i < box_side / instruction_depth; ++i) {
-        wgmma<T, A, B>(sums, describe<A>(&stage.a[warpgroup], i), describe<B>(stage.b.data(), i),
-                       step > 0 || i > 0);
+        Instruction::start(sums, describe(a, plan_.a_layout, stage + i * a_step),
+                           describe(b, box_layout(b_major), stage + i * step_bytes(b_major) / 16));
       }
       wgmma_commit();
       wgmma_wait<1>();
-      if (step > 0) release(previous);
+      if (step > role_.first_step) release(previous);
       previous = stage_;
-    }
-    meanwhile();
+      stage_.advance(plan_.stages);
+    } while (++step < role_.end_step);
     wgmma_wait<0>();
     release(previous);
     pin(sums);
@@ -62,82 +95,17 @@ class Multiplier {
 
   /// A stage is refilled by both blocks of a pair, so each warp tells both.
   WEFT_DEVICE void release(StageRing::Position stage) {
-    const auto block = static_cast<std::uint32_t>(lane());
-    if (block < cluster_size()) shared_.stage_ring.mark_empty_in(block, stage);
-  }
-
-  WEFT_DEVICE void load_vectors(const Rect& tile) {
-    static_assert(multiplier_lanes == tile_columns);
-    TileVectors& vectors = shared_.vectors[vectors_ ^= 1];
-    const int i = static_cast<int>(threadIdx.x);
-    vectors.columns[i] = column_affine(job_.epilogue, tile.column + i);
-    if (i < tile_rows) vectors.rows[i] = row_affine(job_.epilogue, tile.row + i);
-    __syncwarp();
-  }
-
-  WEFT_DEVICE void hand_over_with_vectors(const Sums& sums) {
-    asm volatile("barrier.sync 2, %0;" ::"n"(multiplier_lanes) : "memory");
-    const TileVectors& vectors = shared_.vectors[vectors_];
-    const int row = warp_row() + lane() / 4;
-    const std::array<Affine, 2> rows{vectors.rows[row], vectors.rows[row + 8]};
-    const Affine* columns = &vectors.columns[lane() % 4 * 2];
-    hand_over([&](int i) { return finish(sums[i], rows[i / 2 % 2], columns[i / 4 * 8 + i % 2]); });
-  }
-
-  /// `result(i)` is what becomes of sum i.
-  template <class Result>
-  WEFT_DEVICE void hand_over(const Result& result) {
-    if (job_.out_type == Type::bf16) {
-      fill_outbox([&] { store_narrow<bf16>(result); });
-    } else if (job_.out_type == Type::fp16) {
-      fill_outbox([&] { store_narrow<fp16>(result); });
-    } else {
-      // The outbox holds only half a tile of fp32.
-      fill_outbox([&] { store_floats<0>(result); });
-      if (job_.schedule.tile.columns > tile_columns / 2)
-        fill_outbox([&] { store_floats<1>(result); });
-    }
-  }
-
-  template <class Store>
-  WEFT_DEVICE void fill_outbox(const Store& store) {
-    shared_.outbox_ring.await_empty(outbox_);
-    __syncwarp();
-    store();
-    Senders::show_outbox();
-    __syncwarp();
-    shared_.outbox_ring.mark_full(outbox_);
-    outbox_.advance();
-  }
-
-  template <class Half, class Result>
-  WEFT_DEVICE void store_narrow(const Result& result) {
-    auto* row = reinterpret_cast<Half*>(shared_.outbox[warp_row() + lane() % 16].data());
-    WEFT_UNROLL
-    for (int column = 0; column < tile_columns; column += 16) {
-      const auto pair = [&](int i) {
-        return narrow_word<Half>({result(column / 2 + 2 * i), result(column / 2 + 2 * i + 1)});
-      };
-      store_16x16(row + column + lane() / 16 * 8, {pair(0), pair(1), pair(2), pair(3)});
-    }
-  }
-
-  template <int Part, class Result>
-  WEFT_DEVICE void store_floats(const Result& result) {
-    WEFT_UNROLL
-    for (int pair = 0; pair < 32; ++pair) {
-      const int row = warp_row() + lane() / 4 + pair % 2 * 8;
-      const int i = 64 * Part + 2 * pair;
-      auto* pairs = reinterpret_cast<float2*>(shared_.outbox[row].data());
-      pairs[pair / 2 * 4 + lane() % 4] = {result(i), result(i + 1)};
-    }
+    const std::uint32_t lane = threadIdx.x % warp_lanes;
+    if (lane < (plan_.paired ? 2 : 1))
+      shared_.stage_ring.mark_empty_in(cluster_rank() ^ lane, stage);
   }
 
   const GemmJob& job_;
+  const BlockPlan& plan_;
+  Role role_;
+  int warpgroup_;
   Shared& shared_;
   StageRing::Position stage_;
-  Handover::Position outbox_;
-  int vectors_ = 0;
 };
 
 }  // namespace weft::device::inline nvidia::hopper

@@ -9,8 +9,9 @@
 
 namespace weft::device::inline nvidia::hopper {
 
-/// The barriers over which warps of a block hand `Slots` buffers in shared memory back and forth.
-/// An arrival releases and a wait acquires, so a buffer's accesses never overlap across a handover.
+/// The barriers over which warps of a block hand up to `Slots` buffers in shared memory back and
+/// forth. An arrival releases and a wait acquires, so a buffer's accesses never overlap across a
+/// handover.
 template <int Slots>
 class Ring {
  public:
@@ -19,8 +20,8 @@ class Ring {
     int slot = 0;
     std::uint32_t lap = 0;
 
-    WEFT_DEVICE void advance() {
-      if (++slot < Slots) return;
+    WEFT_DEVICE void advance(int slots_in_use) {
+      if (++slot < slots_in_use) return;
       slot = 0;
       lap ^= 1;
     }
@@ -38,13 +39,13 @@ class Ring {
   WEFT_DEVICE void mark_full(Position at) { cuda::ptx::mbarrier_arrive(&full_[at.slot]); }
   WEFT_DEVICE void mark_empty(Position at) { cuda::ptx::mbarrier_arrive(&empty_[at.slot]); }
 
-  /// The slot will be full once TMA has reported this many bytes to the barrier that is returned.
-  WEFT_DEVICE std::uint64_t* expect_bytes(Position at, std::uint32_t bytes) {
+  /// The slot will be full once TMA has reported this many bytes to its `full_barrier`.
+  WEFT_DEVICE void expect_bytes(Position at, std::uint32_t bytes) {
     namespace ptx = cuda::ptx;
     ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared,
-                                   &full_[at.slot], bytes);
-    return &full_[at.slot];
+                                   full_barrier(at), bytes);
   }
+  WEFT_DEVICE std::uint64_t* full_barrier(Position at) { return &full_[at.slot]; }
 
   /// Arrives in a block of the cluster. Relaxed, and so only for buffers whose sole reader was a
   /// wgmma that has been waited for: nothing is left in flight for a release to order.

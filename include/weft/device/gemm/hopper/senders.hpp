@@ -4,7 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
+#include "weft/device/gemm/hopper/errands.hpp"
 #include "weft/device/platform.hpp"
 
 namespace weft::device::inline nvidia::hopper {
@@ -15,17 +17,21 @@ namespace weft::device::inline nvidia::hopper {
 /// Ordering. TMA works through the async proxy, which releases and acquires do not cover. So a
 /// proxy fence stands wherever data passes between it and ordinary accesses: after the outbox is
 /// written, after a push has completed and before the flag, and after the flag and before a pull.
-template <int FirstLane, int OutboxBytes>
+template <int FirstLane>
 class SenderWarps {
  public:
   static constexpr int lanes = 96;
   static constexpr int copy_batch = 11;
   static constexpr int reduce_batch = 6;
   static constexpr int reduce_group = 1;
-  static constexpr int outbox_bytes = OutboxBytes;
 
-  /// `pulled` is a barrier that expects an arrival from each lane.
-  WEFT_DEVICE explicit SenderWarps(std::uint64_t* pulled) : pulled_(pulled) {}
+  using Help = Errands<FirstLane, lanes>;
+
+  /// `pulled` is a barrier that expects an arrival from each lane. `help` may be null.
+  WEFT_DEVICE SenderWarps(std::uint64_t* pulled, int outbox_bytes, Help* help)
+      : pulled_(pulled), outbox_bytes_(outbox_bytes), help_(help) {}
+
+  [[nodiscard]] WEFT_DEVICE int outbox_bytes() const { return outbox_bytes_; }
 
   WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x) - FirstLane; }
 
@@ -78,8 +84,19 @@ class SenderWarps {
     }
   }
 
+  [[nodiscard]] WEFT_DEVICE bool has_helpers() const { return help_ != nullptr; }
+
+  WEFT_DEVICE void ask_helpers(std::span<const Rows> from, Extent extent,
+                               std::span<const Rows> to) const {
+    help_->give(lane(), from, extent, to);
+  }
+
+  WEFT_DEVICE static void await_helpers() { Help::await_done(); }
+
  private:
   std::uint64_t* pulled_;
+  int outbox_bytes_;
+  Help* help_;
 };
 
 }  // namespace weft::device::inline nvidia::hopper

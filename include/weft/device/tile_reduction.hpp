@@ -40,23 +40,28 @@ class Slices {
   int each_ = 0;
 };
 
-/// Combines the same tiles of every rank into every rank's output, in two shots: each rank collects
-/// one slice from all, reduces it, and sends the result to all. Every link thus carries the same
-/// load for every tile, and each element is computed once, so all ranks get the same bits.
+/// Sums the same tiles of every rank, in two shots: each rank collects one slice from all, reduces
+/// it, and sends the result to all, or keeps it. Every link thus carries the same load for every
+/// tile, and each element is computed once, so all ranks get the same bits.
 ///
 /// A tile's second shot waits until the next tile's first, by when its slices have long arrived.
 /// `with_reducer(f)` calls `f(Reducer<T>{})`, so that only the arithmetic is compiled once for each
 /// type that may be chosen at run time.
 template <LaneTeam Team>
-class TileAllReduce {
+class TileReduction {
  public:
   /// The caller keeps `pending` from tile to tile. It begins empty.
-  WEFT_DEVICE TileAllReduce(Courier<Team>& courier, Parcel& pending)
-      : courier_(courier), pending_(pending) {}
+  WEFT_DEVICE TileReduction(Courier<Team>& courier, Parcel& pending, bool keeps)
+      : courier_(courier), pending_(pending), keeps_(keeps) {}
 
-  /// The tile, which may be empty, lends its rows as scratch until this returns.
-  template <class WithReducer>
-  WEFT_DEVICE void add(const Parcel& tile, bool is_last, const WithReducer& with_reducer) {
+  /// The tile, which may be empty, lends its rows as scratch until this returns. If this rank
+  /// keeps its slices, `kept(tile.where)` is where the first rows of one belong.
+  template <class WithReducer, class Kept>
+  WEFT_DEVICE void add(const Parcel& tile, bool is_last, const WithReducer& with_reducer,
+                       const Kept& kept) {
+    if constexpr (CopyEngineTeam<Team>) {
+      if (courier_.team().has_helpers()) return add_with_help(tile, is_last, with_reducer, kept);
+    }
     // A staged output needs the slots in between, so there too nothing waits for a next tile.
     const bool flushes = is_last || courier_.any_staged();
     WEFT_NO_UNROLL
@@ -66,7 +71,7 @@ class TileAllReduce {
       const bool sends = !next.where.empty();
       if (sends) send_slices(next);
       if (has_pending()) {
-        finish_pending(sends, with_reducer);
+        finish_pending(sends, with_reducer, kept);
       } else {
         signal();
       }
@@ -75,19 +80,53 @@ class TileAllReduce {
   }
 
  private:
-  [[nodiscard]] WEFT_DEVICE const Peers& peers() const { return courier_.job().peers; }
+  [[nodiscard]] WEFT_DEVICE const Peers& peers() const { return courier_.peers(); }
   [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() const { return courier_.channel(); }
   [[nodiscard]] WEFT_DEVICE bool has_pending() const { return !pending_.where.empty(); }
 
+  /// The same rounds, but the helpers reduce each tile, once they have handed over the next. They
+  /// expect an errand for every tile, and get an empty one if they cannot store the result.
+  template <class WithReducer, class Kept>
+  WEFT_DEVICE void add_with_help(const Parcel& tile, bool is_last, const WithReducer& with_reducer,
+                                 const Kept& kept) {
+    const Team team = courier_.team();
+    const Slices slices = slices_of(tile);
+    // Only the engine sends without the tables that the helpers are reading.
+    const bool overlaps = suits_engine(tile, slices);
+    if (has_pending() && !overlaps) team.await_helpers();
+    if (!channel().failed()) send_slices(tile);
+    if (has_pending() && overlaps) team.await_helpers();
+    signal();
+    pending_ = tile;
+
+    const Rect where = keeps_ ? kept(tile.where) : slices[peers().rank].where;
+    const bool aligned =
+        aim(where, [&](int peer) { return in_slot(channel().incoming(peer), where); });
+    channel().await_signals();
+    const bool helped = aligned && !courier_.any_staged() && !channel().failed();
+    team.ask_helpers(courier_.sources(), helped ? courier_.extent(where) : Extent{}, landings());
+    if (!helped && !channel().failed()) finish_pending(false, with_reducer, kept);
+    if (is_last) team.await_helpers();
+  }
+
+  template <class Source>
+  WEFT_DEVICE bool aim(const Rect& where, const Source& source) {
+    return keeps_ ? courier_.aim_at_own(where, source) : courier_.aim_at_all(where, source);
+  }
+
+  [[nodiscard]] WEFT_DEVICE std::span<const Rows> landings() const {
+    return courier_.landings().first(keeps_ ? 1 : peers().size);
+  }
+
   [[nodiscard]] WEFT_DEVICE Slices slices_of(const Parcel& tile) const {
-    return {tile, courier_.job().out.element_bytes, peers().size};
+    return {tile, courier_.out().element_bytes, peers().size};
   }
 
   /// Whether slices lie in the outbox as they do in a slot, and all ranks' fit there at once.
   [[nodiscard]] WEFT_DEVICE bool suits_engine(const Parcel& tile, const Slices& slices) const {
     const int pitch = courier_.extent(tile.where).pitch();
     return tile.rows.pitch == pitch && slices.rows_each() > 0 &&
-           peers().size * slices.rows_each() * pitch <= Team::outbox_bytes;
+           peers().size * slices.rows_each() * pitch <= courier_.team().outbox_bytes();
   }
 
   [[nodiscard]] WEFT_DEVICE Rows in_slot(std::byte* slot, const Rect& slice) const {
@@ -118,19 +157,22 @@ class TileAllReduce {
     }
     courier_.copy_to_each(
         [&](int owner) { return slices[owner]; },
-        [&](int owner, const Rect& where) { return in_slot(channel().outgoing(owner), where); });
+        [&](int owner, const Rect& where) { return in_slot(channel().outgoing(owner), where); },
+        courier_.out().element_bytes);
   }
 
   /// The next tile, if `signals`, is signalled as soon as the slots of this one are free.
-  template <class WithReducer>
-  WEFT_DEVICE void finish_pending(bool signals, const WithReducer& with_reducer) {
+  template <class WithReducer, class Kept>
+  WEFT_DEVICE void finish_pending(bool signals, const WithReducer& with_reducer, const Kept& kept) {
     const Slices slices = slices_of(pending_);
     const Parcel mine = slices[peers().rank];
-    const Rows detour = in_slot(channel().incoming(peers().rank), mine.where);
+    const Rect where = keeps_ ? kept(pending_.where) : mine.where;
+    const Rows detour = in_slot(channel().incoming(peers().rank), where);
     const bool pulled = pull_slices(slices, mine);
-    const bool aligned = courier_.aim_at_all(mine.where, [&](int peer) {
-      return pulled ? slices[peer].rows : in_slot(channel().incoming(peer), mine.where);
-    });
+    const auto source = [&](int peer) {
+      return pulled ? slices[peer].rows : in_slot(channel().incoming(peer), where);
+    };
+    const bool aligned = aim(where, source);
     if constexpr (CopyEngineTeam<Team>) {
       if (pulled) courier_.team().finish_pulls();
     }
@@ -138,19 +180,23 @@ class TileAllReduce {
     if (signals && slots_are_free) signal();
 
     // A result that cannot be stored as whole aligned packs goes by way of this rank's own slot.
-    const Extent extent = courier_.extent(mine.where);
-    const std::span<const Rows> results = aligned ? courier_.landings() : courier_.as_list(detour);
+    const Extent extent = courier_.extent(where);
+    const std::span<const Rows> results = aligned ? landings() : courier_.as_list(detour);
     with_reducer([&](const auto& reducer) WEFT_INLINED {
       reduce_rows(courier_.team(), reducer, courier_.sources(), extent, results);
     });
     if (!aligned) {
       courier_.team().sync();
-      copy_rows_to_each(courier_.team(), detour, extent, courier_.landings());
+      if (keeps_ && !courier_.out().takes_rows()) {
+        if (!where.empty()) merge_output(courier_.team(), {detour, where}, courier_.out());
+      } else {
+        copy_rows_to_each(courier_.team(), detour, extent, landings());
+      }
       // For its proxy fence: the engine is the next to write that slot.
       if constexpr (CopyEngineTeam<Team>) courier_.team().finish_pushes();
     }
     if (signals && !slots_are_free) signal();
-    courier_.unstage([&](int) { return mine.where; });
+    courier_.unstage([&](int) { return where; });
   }
 
   /// Has the engine, if there is one, start to bring what each rank sent to where its slice lay.
@@ -167,6 +213,7 @@ class TileAllReduce {
 
   Courier<Team>& courier_;
   Parcel& pending_;  ///< Sent and signalled, but not yet reduced.
+  bool keeps_;
 };
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -1,0 +1,117 @@
+#include "collectives/gemm_call.hpp"
+
+#include <algorithm>
+
+#include "collectives/submit.hpp"
+#include "collectives/tile_model.hpp"
+#include "src/log.hpp"
+
+namespace weft {
+
+namespace {
+
+/// It takes both multipliers, with no sums left in their registers.
+bool multipliers_can_reduce(const device::GemmJob& job) {
+  const device::Route& route = job.route;
+  const bool reduces =
+      route.kind == device::Route::all_reduce || route.kind == device::Route::reduce_scatter;
+  return reduces && route.packet_shots == 0 &&
+         job.schedule.tile.rows > largest_store_tile.rows / 2 && job.out_type != Type::fp32;
+}
+
+}  // namespace
+
+GemmCall::GemmCall(std::string_view name, Communicator& comm, Stream stream)
+    : name_(name),
+      state_(comm.state()),
+      turn_(state_),
+      check_(name, state_),
+      kernels_(kernels_for(state_.device->info()).gemm),
+      stream_(stream) {}
+
+void GemmCall::require_no_group() const {
+  check_.require(!in_group(), "cannot be called in a group");
+}
+
+device::GemmJob GemmCall::local_job(const Gemm& gemm, const device::Output& out,
+                                    const device::Schedule& schedule) const {
+  return {.schedule = schedule,
+          .source = {gemm.a, gemm.b, device::Weave::none(gemm.a.rows), {}},
+          .epilogue = {gemm.row_scale, gemm.row_bias, gemm.column_scale, gemm.column_bias,
+                       gemm.activation},
+          .out_type = gemm.out.type,
+          .route = {},
+          .exchange = {peers(), 0},
+          .out = out,
+          .norm = {}};
+}
+
+GemmPlan GemmCall::launch(device::GemmJob job, Call description, const GemmTuning& tuning) const {
+  device::Schedule& schedule = job.schedule;
+  const MainLoop loop = choose_main_loop(job, tuning);
+  if (loop == MainLoop::wgmma) {
+    schedule.split = quickest_split(machine(), job, tuning.split);
+    job.route.multipliers_reduce = tuning.multipliers_reduce && multipliers_can_reduce(job);
+  }
+  // Teams that have no tile may still carry a channel.
+  schedule.teams = std::max(schedule.teams,
+                            std::min(job.source.supply.channels, machine().teams / schedule.split));
+  const GemmPlan plan{
+      loop,           schedule.tile,          schedule.store_tile,         schedule.teams,
+      schedule.split, job.route.packet_shots, job.route.multipliers_reduce};
+  if (logs(LogLevel::debug)) {
+    log(LogLevel::debug, "rank ", peers().rank, ": ", name_, ' ', schedule.product, 'x',
+        job.source.a.columns, ": ", to_string(plan));
+  }
+  const auto start = [&] { kernels_.launch(job, loop, stream_); };
+  if (job.is_collective()) {
+    sign(job, description);
+    launch_collective(state_, stream_, start);
+  } else {
+    start();
+  }
+  return plan;
+}
+
+void GemmCall::launch_identity(device::GemmJob job, const Call& description) const {
+  sign(job, description);
+  launch_collective(state_, stream_, [&] { kernels_.launch_identity(job, stream_); });
+}
+
+MainLoop GemmCall::choose_main_loop(const device::GemmJob& job, const GemmTuning& tuning) const {
+  if (const auto& loop = tuning.main_loop) {
+    check_.require(kernels_.runs(*loop, job), "main_loop is ", to_string(*loop),
+                   ", which does not run on this device or cannot address these operands");
+    return *loop;
+  }
+  for (const MainLoop loop : {MainLoop::wgmma, MainLoop::blas}) {
+    if (kernels_.runs(loop, job)) return loop;
+  }
+  return MainLoop::portable;
+}
+
+void GemmCall::sign(device::GemmJob& job, Call description) const {
+  description.name = name_;
+  job.exchange.signature = state_.watchdog->record(description);
+}
+
+std::string_view to_string(MainLoop loop) {
+  switch (loop) {
+    case MainLoop::wgmma: return "wgmma";
+    case MainLoop::portable: return "portable";
+    case MainLoop::blas: return "blas";
+  }
+  return "unknown";
+}
+
+std::string to_string(const GemmPlan& plan) {
+  std::string text = concat(to_string(plan.main_loop), " loop, ", plan.tile, " tiles, ",
+                            plan.store_tile, " store tiles, ", plan.teams, " teams");
+  if (plan.split > 1) text += concat(" of ", plan.split, " blocks");
+  if (plan.packet_shots > 0) text += concat(", ", plan.packet_shots, "-shot packets");
+  if (plan.multipliers_reduce) text += ", multipliers reduce";
+  if (plan.launches > 1) text += concat(", ", plan.launches, " launches");
+  return text;
+}
+
+}  // namespace weft

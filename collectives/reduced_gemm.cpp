@@ -1,0 +1,119 @@
+// Sums over the ranks that run in the fused kernel: of products, or before a norm.
+
+#include <algorithm>
+
+#include "collectives/gemm_call.hpp"
+#include "weft/collectives.hpp"
+
+namespace weft {
+
+namespace {
+
+using device::Route;
+using device::Weave;
+
+/// Makes a local job a reduction of a `whole` matrix, and describes it.
+Call make_reduction(device::GemmJob& job, Route::Kind kind, Shape whole, const GemmCall& call,
+                    const GemmTuning& tuning) {
+  job.route.kind = kind;
+  job.route.packet_shots = plan_packet_shots(call.machine(), job.schedule, job.out.element_bytes,
+                                             kind, tuning.packet_shots);
+  if (call.peers().rank != 0) job.epilogue.row_bias = job.epilogue.column_bias = {};
+  return {.variant = job.normalises() ? "rms_norm" : "",
+          .type = job.out_type,
+          .shape = whole,
+          .store_tile = job.schedule.tile,
+          .plan = {job.route.packet_shots, 0}};
+}
+
+GemmPlan run(std::string_view name, Route::Kind kind, const Gemm& gemm, const RmsNorm* norm,
+             Communicator& comm, Stream stream) {
+  const GemmCall call(name, comm, stream);
+  const Arguments& check = call.check();
+  const device::Peers& peers = call.peers();
+  call.require_no_group();
+  const device::Output out = check_gemm(gemm, check);
+  check.require(gemm.activation == Activation::none,
+                "activation is set, but would apply to each rank's partial product");
+  const Shape product = check_product(gemm, gemm.a.shape(), check);
+  Weave rows = Weave::none(product.rows);
+  if (kind == Route::reduce_scatter) {
+    const Shape mine = shard(product, Axis::rows, peers.rank, peers.size).shape();
+    check.require(gemm.out.shape() == mine, "out is ", gemm.out.shape(), ", but of the product's ",
+                  product, " rank ", peers.rank, " receives ", mine);
+    rows = plan_weave(call.machine(), product.rows,
+                      gemm.tuning.store_tile.value_or(largest_store_tile).rows);
+  } else {
+    require_out(gemm, product, check);
+  }
+  if (norm != nullptr) {
+    check.require(!gemm.accumulate, "accumulate is set, but the norm replaces out");
+    check_norm(*norm, "out", gemm.out, check);
+  }
+
+  const bool alone = peers.size == 1;
+  device::GemmJob job =
+      call.local_job(gemm, out,
+                     plan_tiles(call.machine(), {.rows = rows,
+                                                 .columns = product.columns,
+                                                 .element_bytes = out.element_bytes,
+                                                 .reduces = !alone,
+                                                 .store_tile = gemm.tuning.store_tile}));
+  job.source.weave = rows.simplified();
+  if (norm != nullptr) job.norm = *norm;
+  const Call description = make_reduction(job, kind, product, call, gemm.tuning);
+  if (alone) job.route = {};
+  return call.launch(job, description, gemm.tuning);
+}
+
+/// With nothing to multiply, a GPU's tiles only have to occupy all teams.
+std::optional<Shape> identity_tile(const Machine& machine, Shape whole) {
+  if (machine.backend == Backend::cpu) return std::nullopt;
+  const Index across = ceil_div(whole.columns, largest_store_tile.columns);
+  const Index rows =
+      ceil_div(whole.rows, std::max<Index>(machine.teams / std::max<Index>(across, 1), 1));
+  return Shape{std::clamp<Index>(rows, 1, largest_store_tile.rows), largest_store_tile.columns};
+}
+
+}  // namespace
+
+GemmPlan gemm_all_reduce(const Gemm& gemm, Communicator& comm, Stream stream) {
+  return run("gemm_all_reduce", Route::all_reduce, gemm, nullptr, comm, stream);
+}
+
+GemmPlan gemm_all_reduce(const Gemm& gemm, const RmsNorm& norm, Communicator& comm, Stream stream) {
+  return run("gemm_all_reduce", Route::all_reduce, gemm, &norm, comm, stream);
+}
+
+GemmPlan gemm_reduce_scatter(const Gemm& gemm, Communicator& comm, Stream stream) {
+  return run("gemm_reduce_scatter", Route::reduce_scatter, gemm, nullptr, comm, stream);
+}
+
+void all_reduce(const ConstMatrix& send, const Matrix& recv, const RmsNorm& norm,
+                Communicator& comm, Stream stream) {
+  const GemmCall call("all_reduce", comm, stream);
+  const Arguments& check = call.check();
+  call.require_no_group();
+  check_input("send", send, check);
+  const device::Output out = check_output("recv", recv, check);
+  check.require(send.type == recv.type, "send is ", to_string(send.type), ", but recv is ",
+                to_string(recv.type));
+  check.require(send.shape() == recv.shape(), "send is ", send.shape(), ", but recv is ",
+                recv.shape());
+  check.require(has_contiguous_rows(send), "send needs contiguous rows");
+  check.require(are_same(send, recv) || !surely_overlap(send, recv),
+                "send and recv overlap, but are not the same view");
+  check_norm(norm, "recv", recv, check);
+
+  const device::Schedule schedule =
+      plan_tiles(call.machine(), {.rows = Weave::none(send.rows),
+                                  .columns = send.columns,
+                                  .element_bytes = out.element_bytes,
+                                  .store_tile = identity_tile(call.machine(), send.shape())});
+  device::GemmJob job = call.local_job({.a = send, .out = recv}, out, schedule);
+  job.norm = norm;
+  const Call description = make_reduction(job, Route::all_reduce, send.shape(), call, {});
+  call.launch_identity(job, description);
+}
+
+}  // namespace weft

@@ -1,0 +1,204 @@
+#pragma once
+
+#include <cuda/ptx>
+
+#include <array>
+#include <cstdint>
+
+#include "weft/device/gemm/hopper/block.hpp"
+
+namespace weft::device::inline nvidia::hopper {
+
+/// Takes a multiplier's sums from its registers to the outbox. Registers cannot be indexed, so each
+/// step is unrolled over the widest tile, and skips the boxes that this one lacks.
+class Finisher {
+ public:
+  WEFT_DEVICE Finisher(const GemmJob& job, const BlockPlan& plan, Shared& shared)
+      : job_(job), plan_(plan), shared_(shared) {}
+
+  WEFT_DEVICE void load_vectors(const Rect& tile) {
+    if (!job_.epilogue.has_vectors()) return;
+    TileVectors& vectors = shared_.vectors[vectors_ ^= 1];
+    WEFT_NO_UNROLL
+    for (int i = index(); i < plan_.b_boxes * box_side; i += lanes()) {
+      const Index column = tile.column + column_of_box(job_, i / box_side) + i % box_side;
+      vectors.columns[i] = column_affine(job_.epilogue, column);
+    }
+    if (index() < most_rows) vectors.rows[index()] = row_affine(job_, tile.row + index());
+    __syncwarp();
+  }
+
+  /// In a helper: lays the sums where the stages were, until the team's first block has them.
+  ///
+  /// Ordering. Each arrival releases, at the cluster's scope, what its warp did before __syncwarp.
+  WEFT_DEVICE void lend(const Sums& sums, const Rect& tile) {
+    sync();
+    float4* const own = lent();
+    for_each_box(has_rows(tile) ? plan_.b_boxes : 0, [&](int first) {
+      WEFT_UNROLL
+      for (int i = first; i < first + sums_per_box; i += 4) {
+        own[i / 4 * warp_lanes] = {sums[i], sums[i + 1], sums[i + 2], sums[i + 3]};
+      }
+    });
+    tell(0);
+    await_partial_sums();
+  }
+
+  /// The order is fixed, so every run gives the same bits.
+  WEFT_DEVICE void add_lent(Sums& sums, const Rect& tile) {
+    await_partial_sums();
+    WEFT_NO_UNROLL
+    for (int helper = 1; helper < job_.schedule.split; ++helper) {
+      const auto* theirs = static_cast<const float4*>(__cluster_map_shared_rank(lent(), helper));
+      for_each_box(has_rows(tile) ? plan_.b_boxes : 0, [&](int first) {
+        WEFT_UNROLL
+        for (int i = first; i < first + sums_per_box; i += 4) {
+          const float4 terms = theirs[i / 4 * warp_lanes];
+          sums[i] += terms.x;
+          sums[i + 1] += terms.y;
+          sums[i + 2] += terms.z;
+          sums[i + 3] += terms.w;
+        }
+      });
+    }
+    for (int helper = 1; helper < job_.schedule.split; ++helper) tell(helper);
+  }
+
+  /// A gated tile's results end up in the first half of the sums.
+  WEFT_DEVICE void apply_epilogue(Sums& sums) const {
+    if (job_.epilogue.has_vectors()) apply_vectors(sums);
+    const bool gated = job_.epilogue.gated();
+    with_activation(job_.epilogue.activation, [&](const auto& f) WEFT_INLINED {
+      for_each_box(plan_.b_boxes, [&](int first) WEFT_INLINED {
+        if (gated && first / sums_per_box % 2 == 1) return;
+        WEFT_UNROLL
+        for (int i = first; i < first + sums_per_box; ++i) sums[i] = f(sums[i]);
+      });
+    });
+    if (!gated) return;
+    WEFT_UNROLL
+    for (int i = 0; i < 2 * sums_per_box; ++i) {
+      const int gate = i + i / sums_per_box * sums_per_box;
+      sums[i] = sums[gate] * sums[gate + sums_per_box];
+    }
+  }
+
+  WEFT_DEVICE void hand_over(const Sums& sums) {
+    const int boxes = job_.epilogue.gated() ? plan_.b_boxes / 2 : plan_.b_boxes;
+    if (job_.out_type == Type::bf16) {
+      fill_outbox([&] { store_narrow<bf16>(sums, boxes); });
+    } else if (job_.out_type == Type::fp16) {
+      fill_outbox([&] { store_narrow<fp16>(sums, boxes); });
+    } else {
+      // The outbox holds only two boxes of fp32.
+      fill_outbox([&] { store_floats<0>(sums, boxes); });
+      if (boxes > 2) fill_outbox([&] { store_floats<2>(sums, boxes); });
+    }
+  }
+
+  /// threadIdx.x, read anew each time: addresses that were kept from tile to tile would spill.
+  WEFT_DEVICE static int index() {
+    unsigned index = 0;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+    return static_cast<int>(index % multiplier_lanes);
+  }
+
+ private:
+  WEFT_DEVICE static int lane() { return index() % warp_lanes; }
+  WEFT_DEVICE static int warp_row() { return index() / warp_lanes * 16; }
+  [[nodiscard]] WEFT_DEVICE int lanes() const { return plan_.multipliers * warpgroup_lanes; }
+
+  WEFT_DEVICE void sync() const { asm volatile("barrier.sync 2, %0;" ::"r"(lanes()) : "memory"); }
+
+  /// Calls `visit(first)` with the number of each box's first sum.
+  template <class Visit>
+  WEFT_DEVICE static void for_each_box(int boxes, const Visit& visit) {
+    WEFT_UNROLL
+    for (int box = 0; box < most_boxes; ++box) {
+      if (box < boxes) visit(box * sums_per_box);
+    }
+  }
+
+  [[nodiscard]] WEFT_DEVICE bool has_rows(const Rect& tile) const {
+    return warp_row() + lane() / 4 < job_.schedule.clip(tile).rows;
+  }
+
+  /// The lane's first four sums. The next lie after those of its warp.
+  [[nodiscard]] WEFT_DEVICE float4* lent() const {
+    const int first_of_warp = index() / warp_lanes * warp_lanes * std::tuple_size_v<Sums> / 4;
+    return reinterpret_cast<float4*>(shared_.pool.data()) + first_of_warp + lane();
+  }
+
+  WEFT_DEVICE void tell(int block) const {
+    namespace ptx = cuda::ptx;
+    auto* barrier =
+        static_cast<std::uint64_t*>(__cluster_map_shared_rank(&shared_.partial_sums, block));
+    __syncwarp();
+    if (lane() == 0)
+      ptx::mbarrier_arrive(ptx::sem_release, ptx::scope_cluster, ptx::space_cluster, barrier);
+  }
+
+  WEFT_DEVICE void await_partial_sums() const {
+    namespace ptx = cuda::ptx;
+    while (!ptx::mbarrier_try_wait_parity(ptx::sem_acquire, ptx::scope_cluster,
+                                          &shared_.partial_sums, 0)) {
+    }
+  }
+
+  WEFT_DEVICE void apply_vectors(Sums& sums) const {
+    sync();
+    const TileVectors& vectors = shared_.vectors[vectors_];
+    const int row = warp_row() + lane() / 4;
+    const std::array<Affine, 2> rows{vectors.rows[row], vectors.rows[row + 8]};
+    const Affine* columns = &vectors.columns[lane() % 4 * 2];
+    for_each_box(plan_.b_boxes, [&](int first) {
+      WEFT_UNROLL
+      for (int i = first; i < first + sums_per_box; ++i) {
+        sums[i] = finish(sums[i], rows[i / 2 % 2], columns[i / 4 * 8 + i % 2]);
+      }
+    });
+  }
+
+  template <class Store>
+  WEFT_DEVICE void fill_outbox(const Store& store) {
+    shared_.outbox_ring.await_empty(outbox_);
+    __syncwarp();
+    if (warp_row() < job_.schedule.tile.rows) store();
+    Senders::show_outbox();
+    __syncwarp();
+    shared_.outbox_ring.mark_full(outbox_);
+    outbox_.advance(1);
+  }
+
+  template <class Half>
+  WEFT_DEVICE void store_narrow(const Sums& sums, int boxes) const {
+    auto* row = reinterpret_cast<Half*>(
+        shared_.outbox(plan_).at(warp_row() + lane() % 16, lane() / 16 * 16));
+    for_each_box(boxes, [&](int first) {
+      WEFT_UNROLL
+      for (int i = first; i < first + sums_per_box; i += 8) {
+        const auto pair = [&](int j) { return narrow_word<Half>({sums[i + j], sums[i + j + 1]}); };
+        store_16x16(row + 2 * i, {pair(0), pair(2), pair(4), pair(6)});
+      }
+    });
+  }
+
+  template <int FirstBox>
+  WEFT_DEVICE void store_floats(const Sums& sums, int boxes) const {
+    const Rows rows = shared_.outbox(plan_).from(warp_row() + lane() / 4, lane() % 4 * 8);
+    WEFT_UNROLL
+    for (int pair = 0; pair < sums_per_box; ++pair) {
+      const int i = FirstBox * sums_per_box + 2 * pair;
+      if (i / sums_per_box >= boxes) break;
+      *reinterpret_cast<float2*>(rows.at(pair % 2 * 8, pair / 2 * 32)) = {sums[i], sums[i + 1]};
+    }
+  }
+
+  const GemmJob& job_;
+  const BlockPlan& plan_;
+  Shared& shared_;
+  Handover::Position outbox_;
+  int vectors_ = 0;
+};
+
+}  // namespace weft::device::inline nvidia::hopper

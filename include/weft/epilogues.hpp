@@ -1,0 +1,26 @@
+#pragma once
+
+#include "weft/matrix.hpp"
+
+namespace weft {
+
+/// What is applied to a product last.
+enum class Activation {
+  none,
+  gelu,       ///< With the error function.
+  gelu_tanh,  ///< Its usual approximation.
+  silu,
+  swiglu,  ///< silu(left half) * right half, so the result has half the columns.
+};
+
+/// What follows an all-reduce in a transformer. For each row x of the reduction:
+///   sum = x + residual,   out = sum / sqrt(mean(sum²) + epsilon) * weight.
+/// All have the type of `out`, and contiguous rows.
+struct RmsNorm {
+  ConstMatrix residual{};  ///< Optional.
+  Matrix sum{};            ///< Optional. It may be `residual`.
+  Vector weight{};
+  float epsilon = 1e-6F;
+};
+
+}  // namespace weft
