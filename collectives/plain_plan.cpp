@@ -46,12 +46,16 @@ double busiest_link_bytes(const Traffic& traffic) {
   return first_shot + (traffic.destination >= 0 ? whole - block : first_shot);
 }
 
+/// Whether packets pass through a team's shared memory.
+bool keeps_terms(const Traffic& traffic) { return traffic.reduces || traffic.relayed; }
+
 double microseconds(const LinkFigures& links, Protocol protocol, const Traffic& traffic) {
   constexpr double staging_cost = 1.5;
+  const double packet_cost = keeps_terms(traffic) ? 1.5 : 1;
   const int shots = traffic.relayed ? 2 : 1;
   const double bytes = busiest_link_bytes(traffic);
   switch (protocol) {
-    case Protocol::packets: return shots * links.light_round + bytes / links.packet_rate;
+    case Protocol::packets: return shots * links.light_round + packet_cost * bytes / links.packet_rate;
     case Protocol::staged: return shots * links.fenced_round + staging_cost * bytes / links.rate;
     default: return links.light_round + shots * links.fenced_round + bytes / links.rate;
   }
@@ -83,9 +87,8 @@ bool is_possible(const Machine& machine, Protocol protocol, const Traffic& traff
     // A packet is half stamps, and a box holds the packs of both shots.
     const Index depth = depth_of_packets(machine, packs);
     const Index box_bytes = depth * machine.pack_bytes() * (traffic.relayed ? 4 : 2);
-    const bool keeps_terms = traffic.reduces || traffic.relayed;
     return box_bytes <= machine.mailboxes().box_bytes &&
-           (!keeps_terms || depth * traffic.ranks <= PacketCall::most_terms) &&
+           (!keeps_terms(traffic) || depth * traffic.ranks <= PacketCall::most_terms) &&
            (!traffic.relayed || has_even_parts(traffic));
   }
   // In one shot, an all-reduce in place would overwrite what peers are still reading.
@@ -133,7 +136,7 @@ Tiling plan_tiling(const Machine& machine, const Traffic& traffic, Index room) {
 Index turn_bytes(const Machine& machine, const Traffic& traffic) {
   if (machine.backend == Backend::cpu) return 256 << 10;
   if (traffic.is_cut_by(Cut::sender) && !traffic.is_cut_by(Cut::receiver)) return 64 << 10;
-  if (traffic.source >= 0 || traffic.destination >= 0) return 512 << 10;
+  if (!traffic.relayed && (traffic.source >= 0 || traffic.destination >= 0)) return 512 << 10;
   return traffic.reduces && !traffic.relayed ? 256 << 10 : 160 << 10;
 }
 
@@ -158,7 +161,7 @@ PlainPlan plan_plain(const Machine& machine, const Traffic& traffic) {
   double best = std::numeric_limits<double>::infinity();
   const auto consider = [&](const Traffic& candidate) {
     for (const Protocol protocol : {Protocol::packets, Protocol::staged, Protocol::direct}) {
-      const double time = microseconds(machine.links, protocol, candidate);
+      double time = microseconds(machine.links, protocol, candidate);
       if (time >= best || !is_possible(machine, protocol, candidate)) continue;
       best = time;
       plan.protocol = protocol;
