@@ -168,7 +168,6 @@ std::vector<Config> parse_command_line(int argc, char** argv, bool print, int& s
   app.add_option("--shots", config.tuning.packet_shots, "Of a product's packets; 0 for none")
       ->check(CLI::Range(0, 2))
       ->needs(shape);
-  app.add_flag("--multipliers-reduce", config.tuning.multipliers_reduce, "On Hopper")->needs(shape);
   app.add_option("-n,--iters", config.iterations, "Calls per sample")->check(CLI::Range(1, 100000));
   app.add_flag("--eager", config.eager, "Launch each call, instead of replaying a graph");
   app.add_flag("--peer", config.peers,

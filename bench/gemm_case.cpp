@@ -115,7 +115,7 @@ class GemmCase {
   void add_tiles(Contestants& contestants, std::int64_t& wrong) {
     for (const Index rows : {64, 128}) {
       if (rows > 64 && largest_.product.rows <= 64) break;
-      for (Index columns = 64; columns <= 256; columns += 64) {
+      for (const Index columns : {16, 32, 48, 64, 96, 128, 160, 192, 224, 256}) {
         for (const int split : {1, 2, 3, 4, 6, 8}) {
           weft::GemmTuning tuning = config_.tuning;
           tuning.store_tile = {std::min(rows, weft::round_up<Index>(largest_.product.rows, 8)),

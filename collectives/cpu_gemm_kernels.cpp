@@ -20,7 +20,7 @@ class CpuKernels final : public GemmKernels {
       thread_local BlasLoop::Scratch scratch;
       BlasLoop loop(job, scratch);
       FusedShared<WholeTeam> shared;
-      run_fused(WholeTeam{}, team, job, loop, shared);
+      run_fused(WholeTeam{}, {team}, job, loop, shared);
     });
   }
 
@@ -28,7 +28,7 @@ class CpuKernels final : public GemmKernels {
     launch_on_cpu(job.schedule.teams, [&](int team) {
       IdentityLoop loop(job);
       FusedShared<WholeTeam> shared;
-      run_fused(WholeTeam{}, team, job, loop, shared);
+      run_fused(WholeTeam{}, {team}, job, loop, shared);
     });
   }
 };

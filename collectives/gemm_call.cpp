@@ -8,19 +8,6 @@
 
 namespace weft {
 
-namespace {
-
-/// It takes both multipliers, with no sums left in their registers.
-bool multipliers_can_reduce(const device::GemmJob& job) {
-  const device::Route& route = job.route;
-  const bool reduces =
-      route.kind == device::Route::all_reduce || route.kind == device::Route::reduce_scatter;
-  return reduces && route.packet_shots == 0 &&
-         job.schedule.tile.rows > largest_store_tile.rows / 2 && job.out_type != Type::fp32;
-}
-
-}  // namespace
-
 GemmCall::GemmCall(std::string_view name, Communicator& comm, Stream stream)
     : name_(name),
       state_(comm.state()),
@@ -49,16 +36,12 @@ device::GemmJob GemmCall::local_job(const Gemm& gemm, const device::Output& out,
 GemmPlan GemmCall::launch(device::GemmJob job, Call description, const GemmTuning& tuning) const {
   device::Schedule& schedule = job.schedule;
   const MainLoop loop = choose_main_loop(job, tuning);
-  if (loop == MainLoop::wgmma) {
-    schedule.split = quickest_split(machine(), job, tuning.split);
-    job.route.multipliers_reduce = tuning.multipliers_reduce && multipliers_can_reduce(job);
-  }
+  if (loop == MainLoop::wgmma) schedule.split = quickest_split(machine(), job, tuning.split);
   // Teams that have no tile may still carry a channel.
-  schedule.teams = std::max(schedule.teams,
-                            std::min(job.source.supply.channels, machine().teams / schedule.split));
-  const GemmPlan plan{
-      loop,           schedule.tile,          schedule.store_tile,         schedule.teams,
-      schedule.split, job.route.packet_shots, job.route.multipliers_reduce};
+  const int carriers = ceil_div(job.source.supply.channels, schedule.split);
+  schedule.teams = std::max(schedule.teams, std::min(carriers, machine().teams / schedule.split));
+  const GemmPlan plan{loop,           schedule.tile,  schedule.store_tile,
+                      schedule.teams, schedule.split, packet_shots(job)};
   if (logs(LogLevel::debug)) {
     log(LogLevel::debug, "rank ", peers().rank, ": ", name_, ' ', schedule.product, 'x',
         job.source.a.columns, ": ", to_string(plan));
@@ -109,7 +92,6 @@ std::string to_string(const GemmPlan& plan) {
                             plan.store_tile, " store tiles, ", plan.teams, " teams");
   if (plan.split > 1) text += concat(" of ", plan.split, " blocks");
   if (plan.packet_shots > 0) text += concat(", ", plan.packet_shots, "-shot packets");
-  if (plan.multipliers_reduce) text += ", multipliers reduce";
   if (plan.launches > 1) text += concat(", ", plan.launches, " launches");
   return text;
 }

@@ -11,6 +11,9 @@ namespace weft {
 
 namespace {
 
+using device::Divisor;
+using device::PacketShares;
+
 struct Tiles {
   Shape tile;
   Shape store_tile;
@@ -61,6 +64,26 @@ int teams_for(int tiles, int available) {
   return ceil_div(tiles, teams - 1) <= 1.05 * waves ? teams - 1 : teams;
 }
 
+/// Each group reads all of B, so a short last one is joined to the others.
+int group_rows(int tile_rows, int teams) {
+  const int square = square_rows(teams);
+  const int groups = std::max((tile_rows + square / 2) / square, 1);
+  return std::max(std::min(round_up(ceil_div(tile_rows, groups), 2), tile_rows), 1);
+}
+
+int quickest_shots(const Machine& machine, Index packs, bool scatters, bool fits_whole) {
+  constexpr double senders_share = 0.6;  // Of the rate that a whole block would reach.
+  const LinkFigures& links = machine.links;
+  const auto bytes = static_cast<double>(packs * machine.pack_bytes() * machine.teams);
+  const double sending = bytes / (senders_share * links.packet_rate);
+  const double shot = links.light_round + sending;
+  const double slot_shot = links.fenced_round + bytes / links.rate;
+  if (scatters) return shot < slot_shot ? 1 : 0;
+  const double all_at_once = links.light_round + machine.ranks * sending;
+  if (fits_whole && all_at_once < 2 * std::min(shot, slot_shot)) return 1;
+  return shot < slot_shot ? 2 : 0;
+}
+
 }  // namespace
 
 device::Weave plan_weave(const Machine& machine, Index rows, Index most) {
@@ -84,6 +107,8 @@ device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes) {
     fail(ErrorCode::invalid_argument, "out has more than 2^30 tiles of ", tile);
   }
   const int teams = teams_for(static_cast<int>(grid.elements()), machine.teams);
+  const int height = group_rows(static_cast<int>(grid.rows), teams);
+  const int last_height = static_cast<int>(grid.rows) % height;
   return {.product = product,
           .weave = sizes.rows,
           .tile = tile,
@@ -92,7 +117,9 @@ device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes) {
           .split = 1,
           .tile_rows = static_cast<int>(grid.rows),
           .tile_columns = static_cast<int>(grid.columns),
-          .group_rows = std::min(square_rows(teams), static_cast<int>(grid.rows)),
+          .group_rows = Divisor(height),
+          .last_group_rows = Divisor(last_height > 0 ? last_height : height),
+          .group_tiles = Divisor(std::max(height * static_cast<int>(grid.columns), 1)),
           .first_row = 0,
           .first_column = 0};
 }
@@ -107,34 +134,34 @@ device::Schedule rotated(device::Schedule schedule, Axis axis, int rank, int ran
 }
 
 bool teams_pair_up(const device::Schedule& schedule) {
-  return schedule.teams % 2 == 0 && schedule.tile_rows % 2 == 0;
+  return schedule.teams % 2 == 0 && schedule.tiles() % 2 == 0 && schedule.tile_rows > 1;
 }
 
-int plan_packet_shots(const Machine& machine, const device::Schedule& schedule, int element_bytes,
-                      device::Route::Kind kind, std::optional<int> wish) {
+PacketShares plan_packets(const Machine& machine, const device::Schedule& schedule,
+                          int element_bytes, device::Route::Kind kind, std::optional<int> wish) {
   constexpr Index largest_product_bytes = 2 << 20;  // Packets double what crosses the links.
-  constexpr double senders_share = 0.6;             // Of the rate that a whole block would reach.
   const Rect tile = schedule.clip(all_of(schedule.store_tile));
-  const Index packs =
-      tile.rows * ceil_div<Index>(tile.columns * element_bytes, machine.pack_bytes());
+  const auto row = ceil_div<Index>(tile.columns * element_bytes, machine.pack_bytes());
+  const Index packs = tile.rows * row;
+  const auto each = ceil_div<Index>(packs, machine.ranks);
   const bool scatters = kind == device::Route::reduce_scatter;
-  const auto fits = [&](int shots) {
-    const Index sent = shots == 1 && !scatters ? packs : ceil_div<Index>(packs, machine.ranks);
-    return 2 * sent * machine.pack_bytes() <= machine.mailboxes().box_bytes;
+  const Index room = machine.mailboxes().box_bytes / (2 * machine.pack_bytes());
+  const bool is_small = schedule.product.elements() <= largest_product_bytes / element_bytes;
+  const int shots =
+      wish.value_or(is_small ? quickest_shots(machine, packs, scatters, packs <= room) : 0);
+  const auto if_fits = [&](PacketShares::Kind way, Index in_box) {
+    if (shots == 0 || tile.empty() || in_box > room) return PacketShares{};
+    return PacketShares{way, Divisor(static_cast<int>(row)), Divisor(static_cast<int>(each))};
   };
-  if (tile.empty() || !fits(2)) return 0;
-  if (wish) return fits(*wish) ? std::min(*wish, scatters ? 1 : 2) : 0;
-  if (schedule.product.elements() > largest_product_bytes / element_bytes) return 0;
+  if (scatters) return if_fits(PacketShares::kept, each);
+  return shots == 1 ? if_fits(PacketShares::whole, packs)
+                    : if_fits(PacketShares::relayed, 2 * each);
+}
 
-  const LinkFigures& links = machine.links;
-  const auto bytes = static_cast<double>(packs * machine.pack_bytes() * machine.teams);
-  const double sending = bytes / (senders_share * links.packet_rate);
-  const double shot = links.light_round + sending;
-  const double slot_shot = links.fenced_round + bytes / links.rate;
-  if (scatters) return shot < slot_shot ? 1 : 0;
-  const double all_at_once = links.light_round + machine.ranks * sending;
-  if (fits(1) && all_at_once < 2 * std::min(shot, slot_shot)) return 1;
-  return shot < slot_shot ? 2 : 0;
+int packet_shots(const device::GemmJob& job) {
+  const PacketShares::Kind kind = job.route.packets.kind;
+  if (kind == PacketShares::relayed) return 2;
+  return kind != PacketShares::none || job.source.supply.in_packets ? 1 : 0;
 }
 
 }  // namespace weft

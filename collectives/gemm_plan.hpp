@@ -38,11 +38,14 @@ int square_rows(int teams);
 /// Makes each rank begin at another's share of `axis`.
 device::Schedule rotated(device::Schedule schedule, Axis axis, int rank, int ranks);
 
-/// Whether teams 2i and 2i + 1 always work on the same columns, equally often.
+/// Whether teams 2i and 2i + 1 take equally many tiles, and mostly in the same columns.
 bool teams_pair_up(const device::Schedule& schedule);
 
-/// For Route::packet_shots.
-int plan_packet_shots(const Machine& machine, const device::Schedule& schedule, int element_bytes,
+/// For Route::packets. `wish` counts shots.
+device::PacketShares plan_packets(const Machine& machine, const device::Schedule& schedule, int element_bytes,
                       device::Route::Kind kind, std::optional<int> wish);
+
+/// For GemmPlan::packet_shots.
+int packet_shots(const device::GemmJob& job);
 
 }  // namespace weft

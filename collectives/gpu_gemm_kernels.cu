@@ -20,14 +20,14 @@ __global__ void __launch_bounds__(PortableTeam::lanes)
   __shared__ FusedShared<PortableTeam> shared;
   extern __shared__ Pack outbox[];  // NOLINT
   PortableLoop loop(PortableTeam{}, job, slabs, reinterpret_cast<std::byte*>(outbox));
-  run_fused(PortableTeam{}, static_cast<int>(blockIdx.x), job, loop, shared);
+  run_fused(PortableTeam{}, {static_cast<int>(blockIdx.x)}, job, loop, shared);
 }
 
 __global__ void __launch_bounds__(PortableTeam::lanes)
     identity_kernel(WEFT_GRID_CONSTANT GemmJob job) {
   __shared__ FusedShared<PortableTeam> shared;
   IdentityLoop loop(job);
-  run_fused(PortableTeam{}, static_cast<int>(blockIdx.x), job, loop, shared);
+  run_fused(PortableTeam{}, {static_cast<int>(blockIdx.x)}, job, loop, shared);
 }
 
 class GpuKernels : public GemmKernels {

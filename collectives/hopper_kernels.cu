@@ -75,31 +75,76 @@ std::optional<std::array<Operand, 2>> operands_of(const device::GemmJob& job) {
   return a && b ? std::optional(std::array{*a, *b}) : std::nullopt;
 }
 
+Boxes boxes_of_a(const device::GemmJob& job, Major major) {
+  const device::Weave& weave = job.source.weave;
+  const int across = weave.strips > 1 ? sliver_rows : box_side;
+  const int rows = major == Major::k ? strip_rows(job) : across;
+  return {.major = major,
+          .rows = rows,
+          .runs = weave.strips,
+          .run_step = static_cast<int>(weave.stride),
+          .per_run = ceil_div(strip_rows(job), rows),
+          .box_step = rows,
+          .offset = 0};
+}
+
+/// With fewer than 64 rows of A, a wgmma reads on into B, for sums that nobody looks at.
+Boxes boxes_of_b(const device::GemmJob& job, Major major, const BlockPlan& plan) {
+  constexpr int swizzled_rows = 8;
+  const auto columns = static_cast<int>(job.schedule.tile.columns);
+  const bool gated = job.epilogue.gated();
+  const int rows = major == Major::k && !gated
+                       ? round_up(ceil_div(columns, plan.paired ? 2 : 1), swizzled_rows)
+                       : box_side;
+  return {.major = major,
+          .rows = rows,
+          .runs = ceil_div(columns, rows),
+          .run_step = rows,
+          .per_run = gated ? 2 : 1,
+          .box_step = static_cast<int>(job.schedule.product.columns),
+          .offset = round_up(plan.a.bytes(), swizzled_rows * box_row_bytes)};
+}
+
+void plan_stages(const device::GemmJob& job, BlockPlan& plan) {
+  constexpr int early_bytes = 192 << 10;
+  const device::Schedule& schedule = job.schedule;
+  const int outbox_columns = round_up(static_cast<int>(schedule.store_tile.columns), 16);
+  plan.outbox_pitch = device::Extent{1, outbox_columns * job.out.element_bytes}.pitch();
+  plan.outbox_bytes = round_up(static_cast<int>(schedule.tile.rows), 16) * plan.outbox_pitch;
+  plan.loaded_bytes = plan.a.bytes() + plan.b.bytes();
+  plan.stage_bytes = plan.b.offset + plan.b.bytes();
+  const auto stages_in = [&](int bytes) { return std::min(+most_stages, bytes / plan.stage_bytes); };
+  plan.stages = stages_in(Shared::pool_bytes - box_bytes);  // The last is read past, too.
+  plan.narrow_stages = std::min(stages_in(Shared::pool_bytes - plan.outbox_bytes), plan.stages);
+  // Senders that wait for peers may keep the outbox for long.
+  const int steps_to_send = job.is_collective() ? 24 : 9;
+  plan.narrow_steps = plan.narrow_stages < plan.stages ? steps_to_send : plan.steps;
+  plan.enough_stages = 4;
+  plan.early_steps = job.is_supplied() ? early_bytes / plan.b.bytes() : 0;
+}
+
 BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
   const device::Schedule& schedule = job.schedule;
-  const auto rows = static_cast<int>(schedule.tile.rows);
+  const auto columns = static_cast<int>(schedule.tile.columns);
   const bool slivers = a == Major::mn && job.source.weave.strips > 1;
-  const int across = slivers ? sliver_rows : box_side;
-  BlockPlan plan{.a_major = a,
-                 .b_major = b,
-                 .multipliers = ceil_div(rows, box_side),
-                 .a_box_rows = a == Major::k ? strip_rows(job) : across,
-                 .a_strips = job.source.weave.strips,
-                 .a_layout = slivers ? sliver_layout : box_layout(a),
-                 .a_step_bytes = slivers ? sliver_step_bytes : step_bytes(a),
-                 .b_boxes = ceil_div(static_cast<int>(schedule.tile.columns), box_side) *
-                            (job.epilogue.gated() ? 2 : 1),
-                 .paired = schedule.split == 1 && teams_pair_up(schedule)};
-  plan.a_boxes_per_strip = ceil_div(strip_rows(job), plan.a_box_rows);
-  plan.a_bytes = plan.a_strips * plan.a_boxes_per_strip * plan.a_box_rows * box_row_bytes;
-  // With fewer than 64 rows of A, a wgmma reads on into B, for sums that nobody looks at.
-  plan.b_offset = round_up(plan.a_bytes, 8 * box_row_bytes);
-  plan.stage_bytes = plan.b_offset + plan.b_boxes * box_bytes;
-  plan.loaded_bytes = plan.a_bytes + plan.b_boxes * box_bytes;
-  const int outbox_columns = round_up(static_cast<int>(schedule.store_tile.columns), box_side);
-  plan.outbox_pitch = device::Extent{1, outbox_columns * job.out.element_bytes}.pitch();
-  plan.outbox_bytes = (round_up(rows, 16) + spare_outbox_rows) * plan.outbox_pitch;
-  plan.stages = std::min(+most_stages, (Shared::pool_bytes - plan.outbox_bytes) / plan.stage_bytes);
+  BlockPlan plan{};
+  plan.paired = schedule.split == 1 && teams_pair_up(schedule);
+  plan.a = boxes_of_a(job, a);
+  plan.b = boxes_of_b(job, b, plan);
+  plan.strips = device::Divisor(job.source.weave.strips);
+  plan.tile_columns = device::Divisor(columns);
+  plan.split = device::Divisor(schedule.split);
+  plan.steps = static_cast<int>(ceil_div<Index>(job.source.a.columns, box_side));
+  plan.multipliers = ceil_div(static_cast<int>(schedule.tile.rows), box_side);
+  plan.width = job.epilogue.gated() ? 2 * round_up(columns, box_side) : round_up(columns, width_step);
+  plan.a_layout = slivers ? sliver_layout : box_layout(a);
+  plan.a_step_bytes = slivers ? sliver_step_bytes : step_bytes(a);
+  plan.parts = static_cast<int>(ceil_div(schedule.tile.columns, schedule.store_tile.columns));
+  plan.has_single_boxes = plan.a.runs * plan.a.per_run == 1 && plan.b.per_run == 1 &&
+                          plan.b.runs == (plan.paired ? 2 : 1);
+  plan.b_streams = schedule.tile_rows <= (plan.paired ? 2 : 1);
+  plan.pushes_rows = true;
+  plan_stages(job, plan);
   return plan;
 }
 
@@ -149,7 +194,7 @@ bool runs(const device::GemmJob& job) {
 void launch(const device::GemmJob& job, Stream stream) {
   const auto [a, b] = operands_of(job).value();  // NOLINT(bugprone-unchecked-optional-access)
   const BlockPlan plan = plan_block(job, a.major, b.major);
-  const Parameters parameters{{tensor_map(a, plan.a_box_rows), tensor_map(b, box_side), plan}, job};
+  const Parameters parameters{{tensor_map(a, plan.a.rows), tensor_map(b, plan.b.rows), plan}, job};
   launch_kernel(gemm_kernel, parameters,
                 {.teams = job.schedule.teams * job.schedule.split,
                  .lanes = block_lanes,

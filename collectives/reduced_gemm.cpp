@@ -16,14 +16,14 @@ using device::Weave;
 Call make_reduction(device::GemmJob& job, Route::Kind kind, Shape whole, const GemmCall& call,
                     const GemmTuning& tuning) {
   job.route.kind = kind;
-  job.route.packet_shots = plan_packet_shots(call.machine(), job.schedule, job.out.element_bytes,
+  job.route.packets = plan_packets(call.machine(), job.schedule, job.out.element_bytes,
                                              kind, tuning.packet_shots);
   if (call.peers().rank != 0) job.epilogue.row_bias = job.epilogue.column_bias = {};
   return {.variant = job.normalises() ? "rms_norm" : "",
           .type = job.out_type,
           .shape = whole,
           .store_tile = job.schedule.tile,
-          .plan = {job.route.packet_shots, 0}};
+          .plan = {job.route.packets.kind, 0}};
 }
 
 GemmPlan run(std::string_view name, Route::Kind kind, const Gemm& gemm, const RmsNorm* norm,

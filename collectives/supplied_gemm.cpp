@@ -100,6 +100,7 @@ class SuppliedGemm {
     };
     SupplySizes sizes{weave(turn), largest.columns, std::min(largest.columns, part_of(0).columns),
                       gemm_.tuning.staging_bytes.value_or(call_.peers().mailboxes.staging_bytes)};
+    if (const auto& shots = gemm_.tuning.packet_shots) sizes.packets = *shots > 0;
     if (request_.gathered) return sizes;
     const Index room = staged_rows(sizes);
     call_.check().require(room > 0, "a row of A from each rank does not fit the ",
@@ -135,6 +136,8 @@ class SuppliedGemm {
     source.supply = plan_supply(call_.machine(), sizes, length);
     source.supply.part = rows_from(gemm_.a, first);
     source.supply.deal = deal(sizes, length, each);
+    source.supply.landing_step =
+        request_.joined == Axis::rows ? Shape{each, 0} : Shape{0, part_of(0).columns};
     request_.gathered ? land_in(*request_.gathered, source) : land_in_staging(sizes, each, source);
     source.weave = Weave{rows.strips, rows.strip_rows, each, length, source.a.rows}.simplified();
     return call_.launch(job,
@@ -143,7 +146,7 @@ class SuppliedGemm {
                          .shape = whole_,
                          .store_tile = Shape{first, each},
                          .axis = request_.dealt ? other(request_.joined) : request_.joined,
-                         .plan = {source.supply.stage_rows, source.supply.chunk_columns}},
+                         .plan = {source.supply.in_packets ? 0 : source.supply.stage_rows, source.supply.chunk_columns.value()}},
                         gemm_.tuning);
   }
 
@@ -164,13 +167,14 @@ class SuppliedGemm {
   }
 
   void land_in_staging(const SupplySizes& sizes, Index each, device::Source& source) const {
-    const Index offset = call_.peers().mailboxes.slots_offset;
+    const device::Mailboxes& layout = call_.peers().mailboxes;
+    source.supply.borrows_slots = !fits_porch(sizes, each);
+    const Index offset = source.supply.borrows_slots ? layout.slots_offset : layout.porch_offset();
     std::byte* const data = call_.peers().mailbox + offset;
     const Index pitch = staged_pitch(sizes.columns);
     const int bytes = size_of(gemm_.a.type);
     source.a = {data, gemm_.a.type, sizes.rows.strips * each, multiplied_.columns, pitch};
     source.supply.landing = {data, pitch * bytes, bytes, bytes, false, {0, offset}};
-    source.supply.borrows_slots = true;
   }
 
   const GemmCall& call_;

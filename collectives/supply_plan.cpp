@@ -1,21 +1,39 @@
 #include "collectives/supply_plan.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace weft {
 
 namespace {
 
-constexpr Index element_bytes = 2;
+using device::Divisor;
+
+constexpr Index element_bytes = device::Supply::element_bytes;
 constexpr Index step_columns = 64;
 constexpr Index most_chunks = 4;
-/// Each stage costs two rounds, which less than this would not repay.
-constexpr Index least_channel_bytes = 16 << 10;
 constexpr Index chunks_per_staging = 14;
 
 /// The rows of a shard in one tile.
 Index turn_rows(const device::Weave& weave) {
   return weave.strips > 1 ? weave.strip_rows : largest_store_tile.rows;
+}
+
+/// What one of at most `channels` carries of a chunk. A team has many loads in flight from one long
+/// row, or from many rows of a narrow strip.
+Shape window_of(Shape chunk, Index channels) {
+  constexpr Index strip_columns = 256;
+  const Index strips = ceil_div(chunk.columns, strip_columns);
+  const Index across = std::min(strips, chunk.rows <= channels ? channels / chunk.rows : channels);
+  const Index columns = ceil_div(strips, across) * strip_columns;
+  const Index down = channels / ceil_div(chunk.columns, columns);
+  return {ceil_div(chunk.rows, down), std::min(columns, chunk.columns)};
+}
+
+bool is_quicker_in_packets(const Machine& machine, Index packs) {
+  const auto bytes = static_cast<double>(packs * machine.pack_bytes() * machine.ranks);
+  const LinkFigures& links = machine.links;
+  return bytes * machine.teams / links.packet_rate < links.fenced_round;
 }
 
 }  // namespace
@@ -24,6 +42,11 @@ Index staged_pitch(Index columns) { return round_up(std::max<Index>(columns, 1),
 
 Index staged_rows(const SupplySizes& sizes) {
   return sizes.staging_bytes / (staged_pitch(sizes.columns) * element_bytes * sizes.rows.strips);
+}
+
+bool fits_porch(const SupplySizes& sizes, Index rows) {
+  const Index row_bytes = staged_pitch(sizes.columns) * element_bytes * sizes.rows.strips;
+  return rows <= device::Mailboxes::porch_bytes / row_bytes;
 }
 
 Index rows_per_launch(const SupplySizes& sizes) {
@@ -46,19 +69,34 @@ device::Supply plan_supply(const Machine& machine, const SupplySizes& sizes, Ind
   const Index columns = std::max<Index>(sizes.share_columns, 1);
   const Index bytes = rows * columns * element_bytes;
   const Index worthwhile = bytes * sizes.rows.strips * chunks_per_staging / sizes.staging_bytes;
-  const Index wanted = sizes.rows.strips > 1 ? std::clamp<Index>(worthwhile, 1, most_chunks) : 1;
+  const Index wanted =
+ sizes.rows.strips > 1 ? std::clamp<Index>(worthwhile, 1, most_chunks) : 1;
   const Index chunk_columns = round_up(ceil_div(columns, wanted), step_columns);
   const Index chunks = ceil_div(columns, chunk_columns);
 
-  const Index channels = std::clamp<Index>(bytes / least_channel_bytes, 1, machine.teams);
+  const Shape window = window_of({rows, chunk_columns}, machine.teams);
+  const Index across = ceil_div(chunk_columns, window.columns);
+  const auto divisor = [](Index value) {
+    return Divisor(static_cast<int>(std::min<Index>(value, std::numeric_limits<int>::max())));
+  };
   device::Supply supply{};
   supply.stages = static_cast<int>(chunks - 1 + ceil_div(length, rows));
   supply.chunks = static_cast<int>(chunks);
-  supply.channels = static_cast<int>(ceil_div(rows, ceil_div(rows, channels)));
+  supply.channels = static_cast<int>(across * ceil_div(rows, window.rows));
   supply.stage_rows = rows;
-  supply.stage_woven_rows = band_turns * turn * sizes.rows.strips;
-  supply.chunk_columns = chunk_columns;
+  supply.stage_woven_rows = divisor(band_turns * turn * sizes.rows.strips);
+  supply.chunk_columns = divisor(chunk_columns);
   supply.columns = columns;
+  supply.window_shape = window;
+  supply.windows_across = divisor(across);
+
+  const auto row_packs = ceil_div<Index>(window.columns * element_bytes, machine.pack_bytes());
+  const Index packs = window.rows * row_packs;
+  supply.row_packs = divisor(row_packs);
+  supply.window_packs = divisor(packs);
+  supply.in_packets = supply.stages == 1 && fits_porch(sizes, sizes.rows.length) &&
+                      2 * packs * machine.pack_bytes() <= machine.mailboxes().box_bytes &&
+                      sizes.packets.value_or(is_quicker_in_packets(machine, packs));
   return supply;
 }
 

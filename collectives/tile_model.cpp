@@ -8,12 +8,13 @@ namespace weft {
 namespace {
 
 constexpr Index box = 64;  // Rows of a multiplier, columns of a box of B, and the K of a step.
+constexpr Index width_step = 32;
 constexpr Index usual_depth = 2048;
 constexpr int groups_of_sms = 8;
 
 // In an SM's cycles, or bytes for each.
 constexpr double sums_per_cycle = 32;
-constexpr double cache_rate = 48;
+constexpr double cache_rate = 34;
 constexpr double memory_rate = 19;  // If all SMs load at once.
 constexpr double step_overhead = 40;
 constexpr double tile_overhead = 600;
@@ -47,9 +48,9 @@ bool fits(const Machine& machine, const Candidate& way) {
 double cycles(const Machine& machine, const Candidate& way, bool reduces) {
   const auto real = [](Index value) { return static_cast<double>(value); };
   const double rows = real(std::min(way.tile.rows, way.product.rows));
-  const double width = real(round_up(way.tile.columns, box) * way.halves);
+  const double width = real(round_up(way.tile.columns, way.halves > 1 ? box : width_step) * way.halves);
   const double multiplying = real(round_up(way.tile.rows, box)) * width / sums_per_cycle;
-  const bool paired = way.split == 1 && way.tile_rows() % 2 == 0;
+  const bool paired = way.split == 1 && way.tile_rows() > 1 && way.tiles() % 2 == 0;
   const double loading =
       (real(way.tile.rows) + (paired ? width / 2 : width)) * 2 * box / cache_rate;
   const double step = std::max(multiplying, loading) + step_overhead;
@@ -103,7 +104,8 @@ Shape quickest_tile(const Machine& machine, const ProductSizes& sizes, Index mos
   Contest contest(machine, way, sizes.reduces);
   for (const Index most_rows : {largest_store_tile.rows, box}) {
     const Index rows = std::clamp<Index>(round_up<Index>(way.product.rows, 8), 8, most_rows);
-    for (Index columns = most_columns / way.halves; columns > 0; columns -= box) {
+    for (Index columns = most_columns / way.halves; columns > 0;
+         columns -= sizes.gated ? box : columns > box ? width_step : width_step / 2) {
       way.tile = {sizes.rows.strips > 1 ? sizes.rows.period() : rows, columns};
       contest.enter_splits_of(way);
     }

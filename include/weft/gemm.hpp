@@ -18,11 +18,10 @@ enum class MainLoop {
   blas,      ///< The CPU.
 };
 
-/// Overrides for tests and experiments. The first three may differ between ranks.
+/// Overrides for tests and experiments. The first two may differ between ranks.
 struct GemmTuning {
   std::optional<MainLoop> main_loop{};
   std::optional<int> split{};            ///< 1 to 8; less is taken if it does not fit.
-  bool multipliers_reduce = false;       ///< On Hopper, if they can.
   std::optional<Shape> store_tile{};     ///< At most 128x256, or 128x128 for SwiGLU.
   std::optional<int> packet_shots{};     ///< 0 to 2; 0 is taken if packets do not fit.
   std::optional<Index> staging_bytes{};  ///< Leaves a gathered A less room than there is.
@@ -58,8 +57,7 @@ struct GemmPlan {
   Shape store_tile;  ///< What it sends at a time.
   int teams = 0;
   int split = 1;                    ///< The blocks among which a team divides K.
-  int packet_shots = 0;             ///< Of a reduction; 0 if it goes through the slots.
-  bool multipliers_reduce = false;  ///< And not the warps that send.
+  int packet_shots = 0;             ///< 0 if no packets are used.
   int launches = 1;                 ///< More if a gathered A is too large for the staging memory.
 };
 

@@ -158,7 +158,6 @@ GemmCase random_case(Dice& shared, Dice& own) {
   if (shared.one_in(2)) c.tuning.staging_bytes = shared.between(4 << 10, 100 << 10);
   if (shared.one_in(2)) c.gathered = {c.home, random_layout(own, own.one_in(4))};
   if (own.one_in(2)) c.tuning.split = own.between(1, 3);
-  c.tuning.multipliers_reduce = own.one_in(2);
   return c;
 }
 

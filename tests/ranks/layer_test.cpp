@@ -90,21 +90,35 @@ TEST(Layer, ReductionsInEveryProtocol) {
   }
 }
 
-TEST(Layer, EitherKindOfWarpReduces) {
-  NEEDS_PEERS();
-  if (!has_wgmma()) GTEST_SKIP() << "needs a Hopper GPU";
-  for (const Fusion fusion : {Fusion::all_reduce, Fusion::reduce_scatter}) {
-    for (int variant = 0; variant < 6; ++variant) {
-      const bool multipliers = variant < 3 || rank() % 2 == 0;
-      const auto plan = expect_exact(
-          two_teams(),
-          {.fusion = fusion,
-           .whole = {515, variant % 3 == 1 ? 601 : 776},
-           .k = 16L * ranks(),
-           .result = variant % 2 == 0 ? bf16 : fp16,
-           .home = variant % 3 == 2 ? Home::mixed : Home::heap,
-           .tuning = {.multipliers_reduce = multipliers, .store_tile = weft::Shape{128, 256}}});
-      EXPECT_EQ(plan.multipliers_reduce, multipliers);
+TEST(Layer, TilesOfEveryWidthFollowEachOtherThroughALongK) {
+  int variant = 0;
+  for (const Index width : {16, 48, 96, 160, 224, 256}) {
+    for (const Fusion fusion : {Fusion::all_reduce, Fusion::a_gather_rows}) {
+      ++variant;
+      expect_exact(two_teams(), {.fusion = fusion,
+                                 .whole = {variant % 4 < 2 ? 300 : 130, 2 * width - 8},
+                                 .k = reduces(fusion) ? 1700L * ranks() : 1700,
+                                 .result = fp32,
+                                 .b = {.column_major = variant % 3 != 0, .line_multiple = 8},
+                                 .tuning = {.store_tile = weft::Shape{128, width}}});
+    }
+  }
+}
+
+TEST(Layer, ASmallOperandIsSuppliedInEitherProtocol) {
+  for (const Fusion fusion : supplied_fusions) {
+    for (const int shots : {0, 1}) {
+      for (const auto& gathered : {std::optional<Gathered>{},
+                                   {{Home::mixed, {.padding = 3, .shift = 1}}},
+                                   {{Home::local, {.column_major = true}}}}) {
+        const auto plan = expect_exact(two_teams(), {.fusion = fusion,
+                                                     .whole = {ranks() + 2, 40},
+                                                     .k = 301,
+                                                     .a = {.column_major = rank() % 2 == 1},
+                                                     .gathered = gathered,
+                                                     .tuning = {.packet_shots = shots}});
+        EXPECT_EQ(plan.packet_shots, shots);
+      }
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <limits>
 #include <set>
 
 #include "tests/support/data.hpp"
@@ -45,8 +46,8 @@ TEST(Plan, StoreTilesCoverTheProductOnceAndTheirSlicesFitASlot) {
       const device::Extent extent = device::extent_of(slice, element_bytes);
       largest_slice = std::max(largest_slice, Index{extent.rows} * extent.pitch());
     };
-    for (int team = 0; team < schedule.teams; ++team) {
-      schedule.for_each_tile(team, [&](const Rect& tile) { schedule.for_each_part(tile, count); });
+    for (int tile = 0; tile < schedule.tiles(); ++tile) {
+      schedule.for_each_part(schedule.tile_at(tile), count);
     }
     EXPECT_EQ(covered, schedule.product.elements());
     // A GPU's packs are narrower than this test's, so it pads less.
@@ -56,18 +57,32 @@ TEST(Plan, StoreTilesCoverTheProductOnceAndTheirSlicesFitASlot) {
   }
 }
 
-TEST(Plan, PairedTeamsShareTheirColumns) {
+TEST(Plan, PairedTeamsMostlyShareTheirColumns) {
   test::Dice dice(2);
   int paired = 0;
   for (int trial = 0; trial < 300; ++trial) {
     const device::Schedule schedule = random_schedule(dice, random_machine(dice), 2);
     if (!teams_pair_up(schedule)) continue;
     ++paired;
+    int sharing = 0;
     for (int tile = 0; tile < schedule.tiles(); tile += 2) {
-      ASSERT_EQ(schedule.tile_at(tile).column, schedule.tile_at(tile + 1).column);
+      sharing += schedule.tile_at(tile).column == schedule.tile_at(tile + 1).column ? 2 : 0;
     }
+    ASSERT_GE(sharing, schedule.tile_rows / 2 * 2 * schedule.tile_columns);
   }
   EXPECT_GT(paired, 30);
+}
+
+TEST(Plan, ADivisorIsExactForEveryInt) {
+  constexpr int most = std::numeric_limits<int>::max();
+  test::Dice dice(3);
+  for (int trial = 0; trial < 100000; ++trial) {
+    const int value = static_cast<int>(dice.between(1, most >> dice.between(0, 30)));
+    const int multiple = most / value * value;
+    for (const int number : {0, value - 1, multiple - 1, multiple, most}) {
+      ASSERT_EQ(device::Divisor(value).quotient(number), number / value) << value;
+    }
+  }
 }
 
 TEST(Plan, EightGpusStageInUnder64MiBEach) {

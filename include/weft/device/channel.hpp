@@ -199,6 +199,7 @@ class Channel {
 
   template <class Fill>
   WEFT_DEVICE void signal(const Fill& fill) {
+    finish_pushes(team_);
     settle();
     if (failed_) return;
     ++counters_.round;

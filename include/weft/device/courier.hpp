@@ -40,7 +40,8 @@ class Courier {
       std::array<Rect, max_ranks> where;
       std::array<Published, max_ranks> published;
     };
-    Rows single;
+    bool any_staged;
+    bool all_aligned;
   };
 
   WEFT_DEVICE Courier(Team team, int index, const ExchangeJob& job, const Output& out,
@@ -51,20 +52,20 @@ class Courier {
         shared_(shared),
         channel_(team, index, job.peers, shared.mailboxes.data()) {}
 
-  /// A call that `delivers` nothing to peers' outputs has no rounds but its own.
-  WEFT_DEVICE void open(bool delivers = true) {
+  /// A call that delivers to peers' outputs `publishes` when it first opens a channel.
+  WEFT_DEVICE void open(bool publishes) {
     const Peers& peers = job_.peers;
     share_out(team_, peers.size, [&](int peer) { shared_.mailboxes[peer] = peers.segments[peer]; });
     channel_.open();
     channel_.begin_call(job_.signature);
     channel_.settle();
-    if (delivers) publish();
+    if (publishes) publish();
   }
 
   /// When this returns, the team's tiles from all peers are in this rank's output. If any rank is
   /// staged, the last delivery's round saw to that.
-  WEFT_DEVICE void close(bool delivers = true) {
-    if (delivers && !any_staged_) channel_.exchange();
+  WEFT_DEVICE void close(bool delivers) {
+    if (delivers && !any_staged()) channel_.exchange();
     channel_.close();
   }
 
@@ -72,12 +73,7 @@ class Courier {
   WEFT_DEVICE void broadcast(const Parcel& parcel, Shape largest) {
     for_each_piece(largest, [&](const Rect& piece) WEFT_INLINED {
       const Parcel part = cut(parcel, piece, out_.element_bytes);
-      const Extent size = extent(part.where);
-      if (aim_at_all(part.where, [](int) { return Rows{}; }) && part.rows.aligned()) {
-        copy_aligned_rows(team_, part.rows, size, landings());
-      } else {
-        copy_rows_to_each(team_, part.rows, size, landings());
-      }
+      copy_to_all(part);
       unstage([&](int) { return part.where; });
     });
   }
@@ -117,49 +113,48 @@ class Courier {
     }
   }
 
-  /// Begins the delivery of a tile that fits a slot to the same place on all ranks: `landings` are
-  /// then where to store it, and `sources` hold `source(rank)`. `unstage` completes it.
-  /// Returns whether the landings take whole aligned packs.
-  template <class Source>
-  WEFT_DEVICE bool aim_at_all(const Rect& where, const Source& source) {
-    bool ragged = !extent(where).whole_packs();
+  /// Begins the delivery of a tile that fits a slot to the same place on all ranks. `unstage`
+  /// completes it.
+  WEFT_DEVICE void copy_to_all(const Parcel& parcel) {
     team_.sync();
-    share_out(team_, job_.peers.size, [&](int i) {
-      const Rows to = landing(job_.peers.after(i + 1), where);
-      shared_.from[i] = source(i);
-      shared_.to[i] = to;
-      ragged |= !to.aligned();
-    });
-    return !team_.any(ragged);
+    const std::span<const Rows> landings = aim_at_all(parcel.where);
+    team_.sync();
+    if (takes_packs(parcel.where, false) && parcel.rows.aligned()) {
+      copy_aligned_rows(team_, parcel.rows, extent(parcel.where), landings);
+    } else {
+      copy_rows_to_each(team_, parcel.rows, extent(parcel.where), landings);
+    }
   }
 
-  /// The same for a tile that only this rank's output gets, straight from the one landing.
-  template <class Source>
-  WEFT_DEVICE bool aim_at_own(const Rect& where, const Source& source) {
-    const Rows to{out_.at(where.row, where.column), out_.row_pitch};
-    team_.sync();
-    share_out(team_, job_.peers.size, [&](int i) {
-      shared_.from[i] = source(i);
-      shared_.to[i] = to;
-    });
-    team_.sync();
-    return out_.takes_rows() && to.aligned() && extent(where).whole_packs();
+  /// Lists where such a tile is to be stored. A barrier must stand on each side. It falls to the
+  /// last lanes, since the first may be busy with a signal.
+  WEFT_DEVICE std::span<const Rows> aim_at_all(const Rect& where) {
+    const Peers& peers = job_.peers;
+    WEFT_NO_UNROLL
+    for (int i = Team::lanes - 1 - team_.lane(); i < peers.size; i += Team::lanes) {
+      shared_.to[i] = landing(peers.after(i + 1), where);
+    }
+    return {shared_.to.data(), static_cast<std::size_t>(peers.size)};
   }
 
-  [[nodiscard]] WEFT_DEVICE std::span<const Rows> sources() const { return all(shared_.from); }
-  [[nodiscard]] WEFT_DEVICE std::span<const Rows> landings() const { return all(shared_.to); }
+  /// A list of one in the same place, so that the same code reads both.
+  WEFT_DEVICE std::span<const Rows> aim_at(Rows rows) {
+    if (team_.lane() == Team::lanes - 1) shared_.to[0] = rows;
+    return {shared_.to.data(), 1};
+  }
 
-  /// A list of one, in shared memory like `landings`, so that the same code reads both.
-  WEFT_DEVICE std::span<const Rows> as_list(Rows rows) {
-    if (team_.lane() == 0) shared_.single = rows;
-    team_.sync();
-    return {&shared_.single, 1};
+  /// Whether a tile can be stored as whole aligned packs: on all ranks, or in the `own` output.
+  [[nodiscard]] WEFT_DEVICE bool takes_packs(const Rect& where, bool own) const {
+    const bool aligned = own ? out_.takes_rows() && rows_at(out_, {}).aligned()
+                             : shared_.all_aligned;
+    return aligned && where.column * out_.element_bytes % pack_alignment == 0 &&
+           extent(where).whole_packs();
   }
 
   /// Completes a delivery in which each rank was sent `where_for(rank)`.
   template <class WhereFor>
   WEFT_DEVICE void unstage(const WhereFor& where_for) {
-    if (!any_staged_) return;
+    if (!any_staged()) return;
     channel_.exchange(where_for, [&](int peer, const Rect& at) { shared_.where[peer] = at; });
     if (out_.heap.valid() || channel_.failed()) return;
     const int senders = job_.peers.size - (out_.takes_rows() ? 1 : 0);
@@ -175,7 +170,7 @@ class Courier {
     return extent_of(where, out_.element_bytes);
   }
 
-  [[nodiscard]] WEFT_DEVICE bool any_staged() const { return any_staged_; }
+  [[nodiscard]] WEFT_DEVICE bool any_staged() const { return shared_.any_staged; }
   [[nodiscard]] WEFT_DEVICE Team team() const { return team_; }
   [[nodiscard]] WEFT_DEVICE const Peers& peers() const { return job_.peers; }
   [[nodiscard]] WEFT_DEVICE const Output& out() const { return out_; }
@@ -187,6 +182,7 @@ class Courier {
     const Published own{out_.heap.segment, out_.heap.offset, out_.row_pitch};
     channel_.gather([&](int) { return own; }, shared_.published);
     bool staged = false;
+    bool ragged = false;
     share_out(team_, channel_.failed() ? 0 : peers.size, [&](int peer) {
       const Published& out = shared_.published[peer];
       const HeapAddress address{out.segment, out.offset};
@@ -194,10 +190,16 @@ class Courier {
       if (peer == peers.rank && out_.takes_rows()) data = out_.data;
       shared_.outputs[peer] = {data, out.pitch};
       staged |= !address.valid();
+      ragged |= !shared_.outputs[peer].aligned() && data != nullptr;
     });
     channel_.check_peers();
+    staged = team_.any(staged);
+    ragged = team_.any(ragged);
+    if (team_.lane() == 0) {
+      shared_.any_staged = staged;
+      shared_.all_aligned = !ragged;
+    }
     channel_.settle();
-    any_staged_ = team_.any(staged);
   }
 
   /// How a staged tile lies in a slot.
@@ -211,18 +213,18 @@ class Courier {
                                   : packed(channel_.outgoing(peer), where);
   }
 
-  [[nodiscard]] WEFT_DEVICE std::span<const Rows> all(
-      const std::array<Rows, max_ranks>& table) const {
-    return {table.data(), static_cast<std::size_t>(job_.peers.size)};
-  }
-
   /// Cuts the largest parcel into pieces that fit a slot, if slots are in use.
   template <class Visit>
   WEFT_DEVICE void for_each_piece(Shape largest, const Visit& visit) {
     if (largest.empty()) return;
-    const int room = any_staged_ ? job_.peers.mailboxes.slot_bytes : 1 << 24;
-    const Index columns = std::min<Index>(largest.columns, room / out_.element_bytes);
-    const Index rows = room / extent({0, 0, 1, columns}).padded_bytes();
+    constexpr int most_elements = 1 << 24;
+    int columns = static_cast<int>(std::min<Index>(largest.columns, most_elements));
+    int rows = static_cast<int>(largest.rows);
+    if (any_staged() || largest.elements() > most_elements) {
+      const int room = job_.peers.mailboxes.slot_bytes;
+      columns = std::min(columns, room / out_.element_bytes);
+      rows = room / extent({0, 0, 1, columns}).padded_bytes();
+    }
     WEFT_NO_UNROLL
     for (Rect piece{0, 0, rows, columns}; piece.row < largest.rows && !channel_.failed();) {
       visit(piece);
@@ -240,7 +242,6 @@ class Courier {
   const Output& out_;
   Shared& shared_;
   Channel<Team> channel_;
-  bool any_staged_ = false;
 };
 
 }  // namespace weft::device::inline WEFT_PLATFORM

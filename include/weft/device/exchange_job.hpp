@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "weft/device/divisor.hpp"
 #include "weft/device/peers.hpp"
 #include "weft/shape.hpp"
 
@@ -23,6 +24,21 @@ struct Output {
   [[nodiscard]] constexpr std::byte* at(Index row, Index column) const {
     return data + row * row_pitch + column * column_pitch;
   }
+};
+
+/// How a store tile is shared out when it is reduced in packets. Its packs are numbered along rows
+/// of the full width.
+struct PacketShares {
+  enum Kind {
+    none,     ///< It goes through the slots instead.
+    whole,    ///< Every rank sums all of it.
+    kept,     ///< Each sums a share, and keeps that.
+    relayed,  ///< Each sums a share, and sends that to all.
+  };
+
+  Kind kind;
+  Divisor row;   ///< The packs of a row.
+  Divisor each;  ///< Those of a share.
 };
 
 /// What a fused kernel is told about its call.

@@ -50,10 +50,21 @@ WEFT_OUT_OF_LINE void store_elements(std::byte* row, int byte, Pack pack, int by
   }
 }
 
+WEFT_DEVICE void store_in_row(std::byte* row, int byte, const Pack& pack, int bytes,
+                              const Output& out) {
+  if (__builtin_expect(out.takes_rows() && is_whole_pack(row + byte, bytes), 1))
+    return store_pack(row + byte, pack);
+  if (bytes > 0) store_elements(row, byte, pack, bytes, out);
+}
+
+WEFT_DEVICE Rows rows_at(const Output& out, const Rect& where) {
+  return {out.at(where.row, where.column), out.row_pitch};
+}
+
 /// For an output that does not take rows as they are.
 template <LaneTeam Team>
 WEFT_OUT_OF_LINE void merge_output(Team team, Parcel parcel, const Output& out) {
-  const Rows target{out.at(parcel.where.row, parcel.where.column), out.row_pitch};
+  const Rows target = rows_at(out, parcel.where);
   const Extent extent = extent_of(parcel.where, out.element_bytes);
   const bool aligned = extent.whole_packs() && target.aligned() && parcel.rows.aligned();
   if (out.has_contiguous_rows() && (aligned || Team::lanes == 1)) {
@@ -78,8 +89,7 @@ WEFT_DEVICE void store_output(Team team, const Parcel& parcel, const Output& out
   const Rect& where = parcel.where;
   if (where.empty()) return;
   if (!out.takes_rows()) return merge_output(team, parcel, out);
-  copy_rows(team, parcel.rows, extent_of(where, out.element_bytes),
-            {out.at(where.row, where.column), out.row_pitch});
+  copy_rows(team, parcel.rows, extent_of(where, out.element_bytes), rows_at(out, where));
 }
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -76,9 +76,11 @@ struct alignas(128) LinkEnd {
 ///
 /// For each team, parity and sender, there is a letter, a cell and a slot. A cell holds the
 /// channel's packet box, and the link's slot and box. The channels' slots lie together at the end,
-/// where a product may borrow them all as `staging_bytes` for its gathered operand.
+/// where a product may borrow them all as `staging_bytes` for its gathered operand. A small operand
+/// lands in the *porch* before them, which serves nothing else.
 struct Mailboxes {
   static constexpr Index line_bytes = 128;
+  static constexpr int porch_bytes = 3 << 20;
   static constexpr Index list_bytes = 256 << 10;  ///< For the messages of a large group.
 
   int teams = 0;
@@ -91,14 +93,14 @@ struct Mailboxes {
   // These follow from the others, and spare kernels the arithmetic.
   int cell_bytes = box_bytes + link_slot_bytes + link_box_bytes;
   int cells_offset = round_up(static_cast<int>(link_offset(teams, 0)), 1024);
-  int slots_offset = static_cast<int>(box_offset(teams, 0, 0));
+  int slots_offset = static_cast<int>(box_offset(teams, 0, 0)) + porch_bytes;
 
   static constexpr Index tally_offset() { return line_bytes; }
   static constexpr Index list_offset() { return tally_offset() + sizeof(Tally); }
   static constexpr Index counters_offset(int team) {
     return list_offset() + list_bytes + team * line_bytes;
   }
-  static constexpr Index turns_offset(int team) { return counters_offset(team) + line_bytes / 2; }
+  static constexpr Index owner_offset(int team) { return counters_offset(team) + line_bytes / 2; }
   [[nodiscard]] constexpr Index letter_offset(int team, std::uint32_t round, int sender) const {
     return counters_offset(teams) + cell(team, round, sender) * Index{sizeof(Letter)};
   }
@@ -117,6 +119,7 @@ struct Mailboxes {
   [[nodiscard]] constexpr Index link_box_offset(int team, std::uint32_t part, int sender) const {
     return link_slot_offset(team, part, sender) + link_slot_bytes;
   }
+  [[nodiscard]] constexpr int porch_offset() const { return slots_offset - porch_bytes; }
   /// From an even round's slot to an odd round's.
   [[nodiscard]] constexpr int set_bytes() const { return ranks * slot_bytes; }
   [[nodiscard]] constexpr Index bytes() const {

@@ -6,8 +6,8 @@
 //   Pack, load_pack, store_pack, ...   the widest load and store of a lane
 //   load_parts, store_parts            the same for packs that are not whole, or not aligned
 //   load_acquire, store_release, ...   atomics at system scope
-//   load_on_device, add_on_device, ... atomics among the teams of one rank; all but `increment`
-//                                      acquire what they read and release what they write
+//   load_on_device, add_on_device, ... atomics among the teams of one rank; these two acquire what
+//                                      they read and release what they write
 //   store_signal                       see below
 //   relax, spins_per_check             what a waiting lane does, and how often it looks up
 //   widen_word, narrow_word            the narrow floats in a word, to and from fp32
@@ -63,25 +63,24 @@ concept LaneTeam = Lanes<T> && requires(const T team) {
 
 static_assert(LaneTeam<WholeTeam>);
 
-/// A team whose tiles begin a scratch area of `outbox_bytes`, and whose lanes can have an engine
-/// copy aligned bytes out of that area and into it. All lanes call the three that wait. It may
-/// also have helpers, which reduce tiles for it; see hopper::Errands.
+/// A team whose tiles wait in an *outbox*, from which its lanes can have an engine push aligned
+/// bytes. All lanes call `finish_pushes`, which makes pushes count as their own stores.
 template <class T>
 concept CopyEngineTeam = LaneTeam<T> && requires(const T team, std::byte* address) {
-  { team.outbox_bytes() } -> std::convertible_to<int>;
+  { team.is_in_outbox(address) } -> std::same_as<bool>;
   team.push(address, address, 16);
-  team.vacate_outbox();
   team.finish_pushes();
-  team.pull(address, address, 16);
-  team.finish_pulls();
-  { team.has_helpers() } -> std::same_as<bool>;
-  team.await_helpers();
 };
 
 inline namespace WEFT_PLATFORM {
 
 WEFT_DEVICE Pack load_part(Part part) { return load_parts<1>({part})[0]; }
 WEFT_DEVICE void store_part(Part part, const Pack& pack) { store_parts<1>({part}, {pack}); }
+
+template <LaneTeam Team>
+WEFT_DEVICE void finish_pushes(Team team) {
+  if constexpr (CopyEngineTeam<Team>) team.finish_pushes();
+}
 
 /// Calls `action(i)` for each i below `count`, on one lane each.
 template <Lanes Team, class Action>

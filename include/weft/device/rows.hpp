@@ -98,7 +98,9 @@ WEFT_DEVICE void for_each_batch(Team team, Extent extent, const Visit& visit) {
   if (extent.empty()) return;
   const unsigned lane = team.lane();
   const int packs = extent.padded_bytes() / pack_bytes;
-  const bool along = lanes == 1 || packs >= static_cast<int>(lanes) || extent.rows == 1;
+  // A team of several warps goes the way that fills its batches better.
+  const int down = lanes > 64 ? std::min(extent.rows * strip, Size * lanes) : lanes;
+  const bool along = lanes == 1 || packs >= down || extent.rows == 1;
 
   // A line is a row if the team goes along, and else a column of packs.
   const int lines = along ? extent.rows : packs;
@@ -154,6 +156,14 @@ WEFT_DEVICE void store_batch(const Batch& batch, const std::array<Pack, Size>& p
 template <Lanes Team, RowsList To>
 WEFT_DEVICE void copy_aligned_rows(Team team, Rows from, Extent extent, const To& to) {
   constexpr int size = Team::copy_batch;
+  if constexpr (CopyEngineTeam<Team>) {
+    if (team.is_in_outbox(from.data)) {
+      WEFT_NO_UNROLL
+      for (int i = 0; i < static_cast<int>(to.size()) && !extent.empty(); ++i)
+        team.push_rows(from, extent, to[i]);
+      return;
+    }
+  }
   for_each_batch<size>(team, extent, [&](const Batch& batch) {
     store_batch(batch, load_batch<size>(batch, from), to);
   });
@@ -214,6 +224,27 @@ WEFT_DEVICE void copy_rows(Team team, Rows from, Extent extent, Rows to) {
   }
 }
 
+/// Fills a pack with `count` 16-bit elements that lie `step` bytes apart, and then with zeros.
+WEFT_OUT_OF_LINE Pack load_spread_halves(const std::byte* first, Index step, int count) {
+  Pack pack{};
+  WEFT_UNROLL
+  for (int i = 0; i < pack_bytes / 2; ++i) {
+    if (i >= count) continue;
+    const auto* element = reinterpret_cast<const std::uint16_t*>(first + i * step);
+    pack.words[i / 2] |= std::uint32_t{*element} << (i % 2 * 16);
+  }
+  return pack;
+}
+
+WEFT_DEVICE bool is_whole_pack(const std::byte* address, int bytes) {
+  return bytes == pack_bytes && reinterpret_cast<std::uintptr_t>(address) % pack_alignment == 0;
+}
+
+WEFT_DEVICE Pack load_halves(const std::byte* first, Index step, int count) {
+  if (__builtin_expect(step == 2 && is_whole_pack(first, 2 * count), 1)) return load_pack(first);
+  return count > 0 ? load_spread_halves(first, step, count) : Pack{};
+}
+
 /// Copies rows whose 16-bit elements lie `step` bytes apart. Neighbouring lanes take neighbouring
 /// rows, which lie side by side if the source is column-major.
 template <Lanes Team>
@@ -223,14 +254,8 @@ WEFT_OUT_OF_LINE void copy_spread_rows(Team team, Rows from, Index step, Extent 
     const int row = i % extent.rows;
     const int byte = i / extent.rows * pack_bytes;
     const int bytes = std::min(extent.bytes - byte, int{pack_bytes});
-    Pack pack{};
-    WEFT_UNROLL
-    for (int at = 0; at < pack_bytes; at += 2) {
-      if (at >= bytes) continue;
-      const auto* element = reinterpret_cast<std::uint16_t*>(from.at(row, (byte + at) / 2 * step));
-      pack.words[at / 4] |= std::uint32_t{*element} << (at % 4 * 8);
-    }
-    store_part({to.at(row, byte), bytes}, pack);
+    store_part({to.at(row, byte), bytes},
+               load_spread_halves(from.at(row, byte / 2 * step), step, bytes / 2));
   });
 }
 

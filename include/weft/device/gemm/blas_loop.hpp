@@ -72,7 +72,7 @@ class BlasLoop {
     return outbox;
   }
 
-  static void give_back() {}
+  static void give_back(bool /*more_tiles*/) {}
 
  private:
   static constexpr Index panel_depth = 640;

@@ -16,41 +16,51 @@ union FusedShared {
   typename RowNormaliser<Team>::Shared normaliser;
 };
 
+/// Which block of which team runs. One that only helps to multiply still carries a channel of A.
+struct Seat {
+  int team;
+  int block = 0;
+};
+
 /// A fused kernel, as one team runs it. Of the main loop it asks:
 ///
-///   multiply(tile)     begin on a tile, whose rows of A may not have arrived yet
-///   take(tile, part)   the finished rows of one of its store tiles, in the output's type
-///   give_back()        this lane has finished with those rows
+///   multiply(tile)          begin on a tile, whose rows of A may not have arrived yet
+///   take(tile, part)        the finished rows of one of its store tiles, in the output's type
+///   give_back(more_tiles)   this lane has finished with those rows
 template <LaneTeam Team, class MainLoop>
-WEFT_DEVICE void run_fused(Team team, int index, const GemmJob& job, MainLoop& loop,
+WEFT_DEVICE void run_fused(Team team, Seat seat, const GemmJob& job, MainLoop& loop,
                            FusedShared<Team>& shared) {
   const Schedule& schedule = job.schedule;
-  const Supply& supply = job.source.supply;
-  const Muster<Team> muster(team, schedule.teams, job.exchange.peers);
-  const bool musters = job.is_supplied() || job.normalises();
-  Supplier<Team> supplier(team, index, job, shared.courier);
-  Sink<Team> sink(team, index, job, shared.courier);
+  const bool supplied = job.is_supplied();
+  if (seat.block > 0 && !supplied) return;
+  const int blocks = supplied ? schedule.split : 1;
+  const Muster<Team> muster(team, seat.team * blocks + seat.block, schedule.teams * blocks,
+                            job.exchange.peers);
+  const bool musters = supplied || job.normalises();
+  Supplier<Team> supplier(team, muster, job, shared.courier);
+  Sink<Team> sink(team, seat.team, job, shared.courier);
 
   if (musters) muster.arrive();
   sink.open();
-  Index parts_left = schedule.parts_of_team(index);
-  for (int number = index; number < schedule.tiles(); number += schedule.teams) {
-    if (job.is_supplied()) supplier.work_ahead_of(number);
+  const int tiles = schedule.tiles();
+  for (int number = seat.block == 0 ? seat.team : tiles;; number += schedule.teams) {
+    const bool more_tiles = number + schedule.teams < tiles;
+    // The supply keeps a wave of tiles ahead.
+    if (supplied) supplier.work_up_to(more_tiles ? number - seat.team + 2 * schedule.teams : tiles);
+    if (number >= tiles) break;
     const Rect tile = schedule.tile_at(number);
     loop.multiply(tile);
     schedule.for_each_part(tile, [&](const Rect& part) WEFT_INLINED {
-      sink.send({loop.take(tile, part), part}, --parts_left == 0);
-      loop.give_back();
+      sink.send({loop.take(tile, part), part}, [&]() WEFT_INLINED { loop.give_back(more_tiles); });
     });
+    if (!more_tiles) break;
   }
   sink.close();
   if (!musters) return;
 
-  supplier.finish();
-  if (job.normalises()) RowNormaliser<Team>::run(team, job, shared.normaliser);
-  if (muster.leave(supply.channels) && supply.borrows_slots) {
-    Supplier<Team>::return_slots(team, job.exchange);
-  }
+  if (job.normalises()) RowNormaliser<Team>::run(team, muster, job, shared.normaliser);
+  const Supply& supply = job.source.supply;
+  if (muster.leave(supply.channels) && supply.borrows_slots) supplier.return_slots();
 }
 
 /// The main loop of a plain all-reduce that is fused with what follows it: A is the product.
@@ -65,7 +75,7 @@ class IdentityLoop {
     return rows_of(job_.source.a, bytes).from(part.row, part.column * bytes);
   }
 
-  WEFT_DEVICE static void give_back() {}
+  WEFT_DEVICE static void give_back(bool /*more_tiles*/) {}
 
  private:
   const GemmJob& job_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "weft/device/divisor.hpp"
 #include "weft/device/exchange_job.hpp"
 #include "weft/device/gemm/schedule.hpp"
 #include "weft/device/gemm/weave.hpp"
@@ -29,24 +30,43 @@ struct Deal {
 /// every part. Nothing can be multiplied before the first of those rows are in, so they come in
 /// `chunks` stages, from left to right. Only `part` and where it lands differ by rank.
 struct Supply {
+  static constexpr int element_bytes = 2;
+
   int stages;  ///< 0 if A is there from the start.
   int chunks;
   int channels;
   Index stage_rows;
-  Index stage_woven_rows;
-  Index chunk_columns;
-  Index columns;  ///< Of the widest share.
+  Divisor stage_woven_rows;
+  Divisor chunk_columns;
+  Index columns;          ///< Of the widest share.
+  Shape window_shape;     ///< What one channel carries of each share in a stage.
+  Divisor windows_across;
+  bool in_packets;        ///< There is then one stage.
+  Divisor row_packs;      ///< Of a window.
+  Divisor window_packs;
   ConstMatrix part;
   Deal deal;
+  Shape landing_step;  ///< From where one rank's share lands to where the next one's does.
   bool borrows_slots;  ///< A lands in the memory of the channels' slots.
   Output landing;
 
   /// How many stages it takes to deliver a woven row as far as column `k`.
   [[nodiscard]] constexpr int stages_for(Index woven_row, Index k) const {
-    const Index band = woven_row / stage_woven_rows;
-    const Index last =
-        band == 0 ? std::min<Index>(k / chunk_columns, chunks - 1) : chunks - 1 + band;
-    return static_cast<int>(std::min<Index>(last + 1, stages));
+    const int band = stage_woven_rows.quotient(static_cast<int>(woven_row));
+    const int chunk = band == 0 ? chunk_columns.quotient(static_cast<int>(k)) : chunks;
+    return std::min(std::min(chunk, chunks - 1) + band + 1, stages);
+  }
+
+  [[nodiscard]] constexpr Rect window(int stage, int channel) const {
+    const bool is_chunk = stage < chunks;
+    const Rect whole{is_chunk ? 0 : (stage - chunks + 1) * stage_rows,
+                     is_chunk ? Index{stage} * chunk_columns.value() : 0, stage_rows,
+                     is_chunk ? chunk_columns.value() : columns};
+    const Index width = window_shape.columns * (is_chunk ? 1 : chunks);
+    const Rect own{whole.row + windows_across.quotient(channel) * window_shape.rows,
+                   whole.column + windows_across.remainder(channel) * width, window_shape.rows,
+                   width};
+    return intersect(own, intersect(whole, all_of(deal.first.shape())));
   }
 };
 
@@ -70,6 +90,9 @@ struct Epilogue {
     return row_scale.data != nullptr || row_bias.data != nullptr || column_scale.data != nullptr ||
            column_bias.data != nullptr;
   }
+  [[nodiscard]] constexpr bool is_empty() const {
+    return !has_vectors() && activation == Activation::none;
+  }
   /// Column j of the result then takes columns j and j + `product.columns` of B.
   [[nodiscard]] constexpr bool gated() const { return activation == Activation::swiglu; }
 };
@@ -79,10 +102,9 @@ struct Route {
   enum Kind { local, all_reduce, reduce_scatter, all_gather, all_to_all };
 
   Kind kind;
-  int packet_shots;  ///< Of a reduction; 0 if it goes through the slots.
+  PacketShares packets;  ///< Of a reduction.
   Index row;         ///< With `column`, where this rank's product begins in the whole matrix.
   Index column;
-  bool multipliers_reduce;  ///< On Hopper, between their tiles, instead of the senders.
   int sections;
   std::array<Deal, 3> deals;  ///< Of an all-to-all, for each section of the whole.
 };

@@ -53,7 +53,7 @@ class PortableLoop {
     return outbox_;
   }
 
-  WEFT_DEVICE void give_back() const { team_.sync(); }
+  WEFT_DEVICE void give_back(bool /*more_tiles*/) const { team_.sync(); }
 
  private:
   [[nodiscard]] WEFT_DEVICE int patch_row() const { return team_.lane() / lanes_across * patch; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weft/device/divisor.hpp"
 #include "weft/device/gemm/weave.hpp"
 #include "weft/shape.hpp"
 
@@ -10,8 +11,8 @@ namespace weft::device {
 /// The first stage of a fused kernel: which tile a team multiplies next.
 ///
 /// Team t takes tiles t, t + teams, and so on. Tiles are numbered down the columns of groups of
-/// `group_rows` tile rows, so that those in flight share operands in the cache, and so that with an
-/// even number of tile rows, tiles 2i and 2i + 1 share their columns. All ranks have the same grid;
+/// `group_rows` tile rows, so that those in flight share operands in the cache, and so that tiles 2i
+/// and 2i + 1 mostly share their columns. All ranks have the same grid;
 /// one with a smaller product finds some tiles empty.
 struct Schedule {
   Shape product;  ///< In woven rows, like the tiles.
@@ -22,54 +23,49 @@ struct Schedule {
   int split;  ///< Among how many blocks a team may divide K; it then has at most one tile.
   int tile_rows;
   int tile_columns;
-  int group_rows;
+  Divisor group_rows;
+  Divisor last_group_rows;
+  Divisor group_tiles;
   int first_row;  ///< With first_column, rotates the grid, so that ranks send to different peers.
   int first_column;
 
   [[nodiscard]] constexpr int tiles() const { return tile_rows * tile_columns; }
 
-  /// How often `for_each_part` visits in all of a team's tiles.
-  [[nodiscard]] constexpr Index parts_of_team(int team) const {
-    const auto along = [](Index whole, Index part) {
-      return ceil_div(static_cast<int>(whole), static_cast<int>(part));
-    };
-    return Index{ceil_div(tiles() - team, teams)} * along(tile.rows, store_tile.rows) *
-           along(tile.columns, store_tile.columns);
-  }
-
   /// May reach past the product.
   [[nodiscard]] constexpr Rect tile_at(int index) const {
-    const int group_start = index / (group_rows * tile_columns) * group_rows;
-    const int height = std::min(group_rows, tile_rows - group_start);
-    const int in_group = index - group_start * tile_columns;
-    const int row = wrap(group_start + in_group % height + first_row, tile_rows);
-    const int column = wrap(in_group / height + first_column, tile_columns);
-    return {row * tile.rows, column * tile.columns, tile.rows, tile.columns};
+    const int group_start = group_tiles.quotient(index) * group_rows.value();
+    const bool is_last = group_start + group_rows.value() > tile_rows;
+    const Divisor height = is_last ? last_group_rows : group_rows;
+    const int in_group = group_tiles.remainder(index);
+    const int row = wrap(group_start + height.remainder(in_group) + first_row, tile_rows);
+    const int column = wrap(height.quotient(in_group) + first_column, tile_columns);
+    return {Index{row} * static_cast<int>(tile.rows), Index{column} * static_cast<int>(tile.columns),
+            tile.rows, tile.columns};
   }
 
-  /// How many rows the first `count` tiles can touch, if the grid is not rotated.
-  [[nodiscard]] constexpr Index rows_reached(int count) const {
-    return Index{ceil_div(count, group_rows * tile_columns)} * group_rows * tile.rows;
+  /// How many rows the tiles before this one can touch, if the grid is not rotated.
+  [[nodiscard]] constexpr Index rows_reached(int index) const {
+    const int groups = group_tiles.quotient(index - 1) + 1;
+    return std::min(groups * group_rows.value(), tile_rows) * tile.rows;
   }
 
   [[nodiscard]] constexpr Rect clip(const Rect& rect) const {
     return intersect(rect, all_of(product));
   }
 
-  /// Calls `visit(tile)` for each tile of a team.
-  template <class Visit>
-  [[gnu::always_inline]] constexpr void for_each_tile(int team, const Visit& visit) const {
-    for (int index = team; index < tiles(); index += teams) visit(tile_at(index));
-  }
-
   /// Calls `visit(part)` for each store tile of a tile: equally often on every rank, so a part
   /// may be empty.
   template <class Visit>
   [[gnu::always_inline]] constexpr void for_each_part(const Rect& whole, const Visit& visit) const {
+    const auto extent = [](Index part, Index in_tile, Index in_product) {
+      return std::clamp(static_cast<int>(in_product), 0,
+                        std::min(static_cast<int>(part), static_cast<int>(in_tile)));
+    };
     for (int row = 0; row < tile.rows; row += static_cast<int>(store_tile.rows)) {
       for (int column = 0; column < tile.columns; column += static_cast<int>(store_tile.columns)) {
-        visit(intersect(all_of(store_tile).moved(whole.row + row, whole.column + column),
-                        clip(whole)));
+        const Rect at = whole.moved(row, column);
+        visit(Rect{at.row, at.column, extent(store_tile.rows, tile.rows - row, product.rows - at.row),
+                   extent(store_tile.columns, tile.columns - column, product.columns - at.column)});
       }
     }
   }

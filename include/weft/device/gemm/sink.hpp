@@ -22,17 +22,21 @@ class Sink {
     if (job_.route.kind != Route::local) courier_.open(delivers());
   }
 
-  /// `tile.where` is its place in this rank's product, in woven rows.
-  WEFT_DEVICE void send(const Parcel& tile, bool is_last) {
+  /// `tile.where` is its place in this rank's product, in woven rows. Calls `done()` as soon as
+  /// the tile's rows have been read.
+  template <class Done>
+  WEFT_DEVICE void send(const Parcel& tile, const Done& done) {
     const Route& route = job_.route;
-    switch (route.kind) {
-      case Route::local: return keep(tile);
-      case Route::all_gather:
-        return courier_.broadcast(tile.moved(route.row, route.column), job_.schedule.store_tile);
-      case Route::all_to_all: return deal_out(tile.moved(route.row, route.column));
-      case Route::all_reduce:
-      case Route::reduce_scatter: return reduce(tile, is_last);
+    if (route.kind == Route::local) {
+      keep(tile);
+    } else if (route.kind == Route::all_gather) {
+      courier_.broadcast(tile.moved(route.row, route.column), job_.schedule.store_tile);
+    } else if (route.kind == Route::all_to_all) {
+      deal_out(tile.moved(route.row, route.column));
+    } else if (!tile.where.empty()) {
+      return reduce(tile, done);
     }
+    done();
   }
 
   WEFT_DEVICE void close() {
@@ -43,7 +47,7 @@ class Sink {
   /// A call with no tiles has only the rounds of a delivery in which to hear from its peers.
   [[nodiscard]] WEFT_DEVICE bool delivers() const {
     const Route& route = job_.route;
-    return (route.kind != Route::reduce_scatter && route.packet_shots == 0) ||
+    return (route.kind != Route::reduce_scatter && route.packets.kind == PacketShares::none) ||
            job_.schedule.tiles() == 0;
   }
 
@@ -74,20 +78,25 @@ class Sink {
     }
   }
 
-  WEFT_DEVICE void reduce(const Parcel& tile, bool is_last) {
+  template <class Done>
+  WEFT_DEVICE void reduce(const Parcel& tile, const Done& done) {
     const auto with_reducer = [&](const auto& use) WEFT_INLINED {
       visit_float(job_.out_type, [&](auto tag) WEFT_INLINED { use(Reducer<decltype(tag)>{}); });
     };
-    const bool scatters = job_.route.kind == Route::reduce_scatter;
+    const bool keeps = job_.route.kind == Route::reduce_scatter;
     const Weave& weave = job_.schedule.weave;
-    if (job_.route.packet_shots == 0) {
-      const auto kept = [&](const Rect& where) { return own_strip(weave, where); };
-      return TileReduction(courier_, pending_, scatters).add(tile, is_last, with_reducer, kept);
+    if (job_.route.packets.kind != PacketShares::none) {
+      const PacketReduction packets(courier_, job_.route.packets, tile);
+      packets.send();
+      done();
+      packets.finish(keeps ? own_strip(weave, tile.where) : tile.where, with_reducer);
+    } else {
+      const TileReduction slices(courier_, tile);
+      slices.send_slices();
+      const Rect where = keeps ? own_strip(weave, tile.where) : slices.own_slice();
+      done();
+      slices.finish(where, keeps, with_reducer);
     }
-    if (tile.where.empty()) return;
-    const PacketReduction packets(courier_, tile);
-    if (scatters) return packets.reduce_scatter(own_strip(weave, tile.where), with_reducer);
-    packets.all_reduce(job_.route.packet_shots, with_reducer);
   }
 
   /// Where this rank's strip of a tile belongs in its shard.
@@ -99,7 +108,6 @@ class Sink {
 
   const GemmJob& job_;
   Courier<Team> courier_;
-  Parcel pending_{};
 };
 
 }  // namespace weft::device::inline WEFT_PLATFORM

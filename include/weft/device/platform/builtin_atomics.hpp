@@ -53,7 +53,7 @@ WEFT_DEVICE std::uint32_t add_on_device(std::uint32_t* address, std::uint32_t va
 
 WEFT_DEVICE std::uint32_t replace_on_device(std::uint32_t* address, std::uint32_t expected,
                                             std::uint32_t value) {
-  __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+  __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   return expected;
 }
 // NOLINTEND(readability-non-const-parameter)

@@ -99,7 +99,7 @@ WEFT_DEVICE std::uint32_t add_on_device(std::uint32_t* address, std::uint32_t va
 
 WEFT_DEVICE std::uint32_t replace_on_device(std::uint32_t* address, std::uint32_t expected,
                                             std::uint32_t value) {
-  device_atomic(address).compare_exchange_strong(expected, value, cuda::memory_order_acq_rel);
+  device_atomic(address).compare_exchange_strong(expected, value, cuda::memory_order_relaxed);
   return expected;
 }
 

@@ -17,10 +17,9 @@ class Finisher {
       : job_(job), plan_(plan), shared_(shared) {}
 
   WEFT_DEVICE void load_vectors(const Rect& tile) {
-    if (!job_.epilogue.has_vectors()) return;
     TileVectors& vectors = shared_.vectors[vectors_ ^= 1];
     WEFT_NO_UNROLL
-    for (int i = index(); i < plan_.b_boxes * box_side; i += lanes()) {
+    for (int i = index(); i < boxes() * box_side; i += lanes()) {
       const Index column = tile.column + column_of_box(job_, i / box_side) + i % box_side;
       vectors.columns[i] = column_affine(job_.epilogue, column);
     }
@@ -34,7 +33,7 @@ class Finisher {
   WEFT_DEVICE void lend(const Sums& sums, const Rect& tile) {
     sync();
     float4* const own = lent();
-    for_each_box(has_rows(tile) ? plan_.b_boxes : 0, [&](int first) {
+    for_each_box(has_rows(tile) ? boxes() : 0, [&](int first) {
       WEFT_UNROLL
       for (int i = first; i < first + sums_per_box; i += 4) {
         own[i / 4 * warp_lanes] = {sums[i], sums[i + 1], sums[i + 2], sums[i + 3]};
@@ -50,7 +49,7 @@ class Finisher {
     WEFT_NO_UNROLL
     for (int helper = 1; helper < job_.schedule.split; ++helper) {
       const auto* theirs = static_cast<const float4*>(__cluster_map_shared_rank(lent(), helper));
-      for_each_box(has_rows(tile) ? plan_.b_boxes : 0, [&](int first) {
+      for_each_box(has_rows(tile) ? boxes() : 0, [&](int first) {
         WEFT_UNROLL
         for (int i = first; i < first + sums_per_box; i += 4) {
           const float4 terms = theirs[i / 4 * warp_lanes];
@@ -69,7 +68,7 @@ class Finisher {
     if (job_.epilogue.has_vectors()) apply_vectors(sums);
     const bool gated = job_.epilogue.gated();
     with_activation(job_.epilogue.activation, [&](const auto& f) WEFT_INLINED {
-      for_each_box(plan_.b_boxes, [&](int first) WEFT_INLINED {
+      for_each_box(boxes(), [&](int first) WEFT_INLINED {
         if (gated && first / sums_per_box % 2 == 1) return;
         WEFT_UNROLL
         for (int i = first; i < first + sums_per_box; ++i) sums[i] = f(sums[i]);
@@ -84,15 +83,16 @@ class Finisher {
   }
 
   WEFT_DEVICE void hand_over(const Sums& sums) {
-    const int boxes = job_.epilogue.gated() ? plan_.b_boxes / 2 : plan_.b_boxes;
-    if (job_.out_type == Type::bf16) {
-      fill_outbox([&] { store_narrow<bf16>(sums, boxes); });
+    const auto columns = static_cast<int>(job_.schedule.tile.columns);
+    if (plan_.narrow_stages < plan_.stages) sync();  // No warp may still read the last stages.
+    if (__builtin_expect(job_.out_type == Type::bf16, 1)) {
+      fill_outbox([&] { store_narrow<bf16>(sums, columns); });
     } else if (job_.out_type == Type::fp16) {
-      fill_outbox([&] { store_narrow<fp16>(sums, boxes); });
+      fill_outbox([&] { store_narrow<fp16>(sums, columns); });
     } else {
       // The outbox holds only two boxes of fp32.
-      fill_outbox([&] { store_floats<0>(sums, boxes); });
-      if (boxes > 2) fill_outbox([&] { store_floats<2>(sums, boxes); });
+      fill_outbox([&] { store_floats<0>(sums, columns); });
+      if (plan_.parts > 1) fill_outbox([&] { store_floats<2>(sums, columns); });
     }
   }
 
@@ -107,6 +107,8 @@ class Finisher {
   WEFT_DEVICE static int lane() { return index() % warp_lanes; }
   WEFT_DEVICE static int warp_row() { return index() / warp_lanes * 16; }
   [[nodiscard]] WEFT_DEVICE int lanes() const { return plan_.multipliers * warpgroup_lanes; }
+
+  [[nodiscard]] WEFT_DEVICE int boxes() const { return ceil_div(plan_.width, +box_side); }
 
   WEFT_DEVICE void sync() const { asm volatile("barrier.sync 2, %0;" ::"r"(lanes()) : "memory"); }
 
@@ -151,7 +153,7 @@ class Finisher {
     const int row = warp_row() + lane() / 4;
     const std::array<Affine, 2> rows{vectors.rows[row], vectors.rows[row + 8]};
     const Affine* columns = &vectors.columns[lane() % 4 * 2];
-    for_each_box(plan_.b_boxes, [&](int first) {
+    for_each_box(boxes(), [&](int first) {
       WEFT_UNROLL
       for (int i = first; i < first + sums_per_box; ++i) {
         sums[i] = finish(sums[i], rows[i / 2 % 2], columns[i / 4 * 8 + i % 2]);
@@ -167,29 +169,30 @@ class Finisher {
     Senders::show_outbox();
     __syncwarp();
     shared_.outbox_ring.mark_full(outbox_);
-    outbox_.advance(1);
+    outbox_.advance();
+    outbox_.keep_below(1);
   }
 
   template <class Half>
-  WEFT_DEVICE void store_narrow(const Sums& sums, int boxes) const {
+  WEFT_DEVICE void store_narrow(const Sums& sums, int columns) const {
     auto* row = reinterpret_cast<Half*>(
         shared_.outbox(plan_).at(warp_row() + lane() % 16, lane() / 16 * 16));
-    for_each_box(boxes, [&](int first) {
-      WEFT_UNROLL
-      for (int i = first; i < first + sums_per_box; i += 8) {
-        const auto pair = [&](int j) { return narrow_word<Half>({sums[i + j], sums[i + j + 1]}); };
-        store_16x16(row + 2 * i, {pair(0), pair(2), pair(4), pair(6)});
-      }
-    });
+    WEFT_UNROLL
+    for (int i = 0; i < int{std::tuple_size_v<Sums>}; i += 8) {
+      if (i % sums_per_box == 0 && 2 * i >= columns) break;
+      const auto pair = [&](int j) { return narrow_word<Half>({sums[i + j], sums[i + j + 1]}); };
+      const std::array<std::uint32_t, 4> pairs{pair(0), pair(2), pair(4), pair(6)};
+      if (2 * i < columns) store_16x16(row + 2 * i, pairs);
+    }
   }
 
   template <int FirstBox>
-  WEFT_DEVICE void store_floats(const Sums& sums, int boxes) const {
+  WEFT_DEVICE void store_floats(const Sums& sums, int columns) const {
     const Rows rows = shared_.outbox(plan_).from(warp_row() + lane() / 4, lane() % 4 * 8);
     WEFT_UNROLL
     for (int pair = 0; pair < sums_per_box; ++pair) {
       const int i = FirstBox * sums_per_box + 2 * pair;
-      if (i / sums_per_box >= boxes) break;
+      if (i / 8 * 16 >= columns) break;
       *reinterpret_cast<float2*>(rows.at(pair % 2 * 8, pair / 2 * 32)) = {sums[i], sums[i + 1]};
     }
   }

@@ -20,9 +20,12 @@ class OutboxLoop {
     return shared_.outbox(plan_);
   }
 
-  WEFT_DEVICE void give_back() {
+  WEFT_DEVICE void give_back(bool more_tiles) {
+    Senders::vacate_outbox();
     shared_.outbox_ring.mark_empty(at_);
-    at_.advance(1);
+    at_.advance();
+    at_.keep_below(1);
+    if (more_tiles && plan_.widens()) shared_.return_outbox(plan_);
   }
 
  private:
@@ -31,19 +34,30 @@ class OutboxLoop {
   Handover::Position at_;
 };
 
-WEFT_DEVICE void init_barriers(const GemmJob& job, const BlockPlan& plan, Shared& shared) {
+/// Each warp sets up a few.
+WEFT_DEVICE void init_barriers(const GemmJob& job, const BlockPlan& plan, int warp,
+                               Shared& shared) {
   namespace ptx = cuda::ptx;
-  if (threadIdx.x == 0) {
-    const std::uint32_t warps = plan.multipliers * warpgroup_lanes / warp_lanes;
-    const std::uint32_t helpers = job.schedule.split - 1;
-    shared.stage_ring.init(1, plan.paired ? 2 * warps : warps);
-    shared.outbox_ring.init(warps * warp_lanes, Senders::lanes);
-    ptx::mbarrier_init(&shared.pulled, std::uint32_t{Senders::lanes});
-    ptx::mbarrier_init(&shared.partial_sums,
-                       cluster_rank() == 0 && helpers > 0 ? helpers * warps : warps);
+  constexpr int all_warps = block_lanes / warp_lanes;
+  const std::uint32_t warps = plan.multipliers * warpgroup_lanes / warp_lanes;
+  const std::uint32_t blocks = plan.paired ? 2 : 1;
+  if (is_elected()) {
+    WEFT_UNROLL
+    for (int first = 0; first < most_stages; first += all_warps) {
+      shared.stage_ring.init(first + warp, 1, blocks * warps);
+    }
+    if (warp == 0) {
+      const std::uint32_t helpers = job.schedule.split - 1;
+      const std::uint32_t returners = blocks * plan.parts * Senders::lanes / warp_lanes;
+      shared.outbox_ring.init(0, warps * warp_lanes, Senders::lanes);
+      ptx::mbarrier_init(&shared.outbox_returns, returners);
+      ptx::mbarrier_init(&shared.partial_sums,
+                         cluster_rank() == 0 && helpers > 0 ? helpers * warps : warps);
+    }
     ptx::fence_mbarrier_init(ptx::sem_release, ptx::scope_cluster);
   }
   __syncthreads();
+  if (!plan.paired && job.schedule.split == 1) return;
   ptx::barrier_cluster_arrive(ptx::sem_relaxed);
   ptx::barrier_cluster_wait();
 }
@@ -52,23 +66,26 @@ WEFT_DEVICE void init_barriers(const GemmJob& job, const BlockPlan& plan, Shared
 WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared& shared) {
   const BlockPlan& plan = operands.plan;
   const int lane = static_cast<int>(threadIdx.x);
-  if (lane == block_lanes - 1) prefetch_maps(operands);
-  init_barriers(job, plan, shared);
-  await_previous_kernel();
-
-  const Role role(job);
+  if (lane == block_lanes - 1) {
+    prefetch_map(operands.a);
+    prefetch_map(operands.b);
+  }
   // The broadcast tells the compiler that the value is uniform, as wgmma's and TMA's operands are.
   const int warp = __shfl_sync(~0U, lane / warp_lanes, 0);
+  init_barriers(job, plan, warp, shared);
+
+  const Role role(plan);
+  if (warp == block_lanes / warp_lanes - 1) {
+    if (is_elected()) Loader(job, operands, role, shared).run();
+    return;
+  }
+  await_previous_kernel();
   const int warpgroup = warp / (warpgroup_lanes / warp_lanes);
   if (warpgroup < plan.multipliers) {
     Multiplier(job, plan, role, warpgroup, shared).run();
-  } else if (warp == block_lanes / warp_lanes - 1) {
-    if (is_elected()) Loader(job, operands, role, shared).run();
-  } else if (warp >= multiplier_lanes / warp_lanes && role.part == 0) {
+  } else if (warp >= multiplier_lanes / warp_lanes) {
     OutboxLoop loop(plan, shared);
-    const Senders senders(&shared.pulled, plan.outbox_bytes,
-                          job.route.multipliers_reduce ? &shared.errands : nullptr);
-    run_fused(senders, role.team, job, loop, shared.fused);
+    run_fused(Senders(plan.pushes_rows), {role.team, role.part}, job, loop, shared.fused);
   }
 }
 

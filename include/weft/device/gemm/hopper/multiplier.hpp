@@ -19,28 +19,20 @@ class Multiplier {
     Finisher finisher(job_, plan_, shared_);
     const Schedule& schedule = job_.schedule;
     for (int number = role_.team; number < schedule.tiles(); number += schedule.teams) {
-      const Rect tile = schedule.tile_at(number);
-      if (role_.part == 0) finisher.load_vectors(tile);
+      if (job_.epilogue.has_vectors() && role_.part == 0)
+        finisher.load_vectors(schedule.tile_at(number));
       Sums sums{};
-      multiply(sums);
-      if (role_.part > 0) return finisher.lend(sums, tile);
-      if (schedule.split > 1) finisher.add_lent(sums, tile);
-      finisher.apply_epilogue(sums);
+      multiply(sums, number == role_.team ? 0 : plan_.narrow_steps);
+      if (__builtin_expect(schedule.split > 1 || !job_.epilogue.is_empty(), 0)) {
+        if (role_.part > 0) return finisher.lend(sums, schedule.tile_at(number));
+        if (schedule.split > 1) finisher.add_lent(sums, schedule.tile_at(number));
+        finisher.apply_epilogue(sums);
+      }
       finisher.hand_over(sums);
-      if (job_.route.multipliers_reduce) run_errands(number);
     }
   }
 
  private:
-  /// Reduces the tile before this one, and this one too if it is the last.
-  WEFT_DEVICE void run_errands(int number) const {
-    const Schedule& schedule = job_.schedule;
-    const int count =
-        (number >= schedule.teams ? 1 : 0) + (number + schedule.teams >= schedule.tiles() ? 1 : 0);
-    WEFT_NO_UNROLL
-    for (int i = 0; i < count; ++i) shared_.errands.run_next(Finisher::index(), job_.out_type);
-  }
-
   template <auto First, auto... Others, class Value, class Use>
   WEFT_DEVICE static void as_constant(Value value, const Use& use) {
     if constexpr (sizeof...(Others) > 0) {
@@ -50,13 +42,13 @@ class Multiplier {
   }
 
   /// The one list of instantiations: only this short loop is compiled for each instruction.
-  WEFT_DEVICE void multiply(Sums& sums) {
+  WEFT_DEVICE void multiply(Sums& sums, int wide_from) {
     as_constant<Type::bf16, Type::fp16>(job_.source.a.type, [&](auto type) WEFT_INLINED {
-      as_constant<Major::k, Major::mn>(plan_.a_major, [&](auto a) WEFT_INLINED {
-        as_constant<Major::k, Major::mn>(plan_.b_major, [&](auto b) WEFT_INLINED {
-          as_constant<4, 3, 2, 1>(plan_.b_boxes, [&](auto boxes) WEFT_INLINED {
+      as_constant<Major::k, Major::mn>(plan_.a.major, [&](auto a) WEFT_INLINED {
+        as_constant<Major::k, Major::mn>(plan_.b.major, [&](auto b) WEFT_INLINED {
+          as_constant<256, 224, 192, 160, 128, 96, 64, 32>(plan_.width, [&](auto width) WEFT_INLINED {
             multiply_with<Wgmma<decltype(type)::value, decltype(a)::value, decltype(b)::value,
-                                decltype(boxes)::value>>(sums);
+                                decltype(width)::value>>(sums, wide_from);
           });
         });
       });
@@ -64,16 +56,17 @@ class Multiplier {
   }
 
   template <class Instruction>
-  WEFT_DEVICE void multiply_with(Sums& sums) {
+  WEFT_DEVICE void multiply_with(Sums& sums, int wide_from) {
     constexpr Major b_major = Instruction::b_major;
     const std::byte* const a = &shared_.pool[warpgroup_ * box_bytes];
-    const std::byte* const b = &shared_.pool[plan_.b_offset];
+    const std::byte* const b = &shared_.pool[plan_.b.offset];
     const std::uint32_t a_step = plan_.a_step_bytes / 16U;
-    StageRing::Position previous;
+    int previous = 0;
     int step = role_.first_step;
     pin(sums);
     WEFT_NO_UNROLL
     do {
+      stage_.keep_below(step < wide_from ? plan_.narrow_stages : plan_.stages);
       shared_.stage_ring.await_full(stage_);
       const std::uint32_t stage = stage_.slot * (plan_.stage_bytes / 16U);
       wgmma_begin();
@@ -85,8 +78,8 @@ class Multiplier {
       wgmma_commit();
       wgmma_wait<1>();
       if (step > role_.first_step) release(previous);
-      previous = stage_;
-      stage_.advance(plan_.stages);
+      previous = stage_.slot;
+      stage_.advance();
     } while (++step < role_.end_step);
     wgmma_wait<0>();
     release(previous);
@@ -94,7 +87,7 @@ class Multiplier {
   }
 
   /// A stage is refilled by both blocks of a pair, so each warp tells both.
-  WEFT_DEVICE void release(StageRing::Position stage) {
+  WEFT_DEVICE void release(int stage) {
     const std::uint32_t lane = threadIdx.x % warp_lanes;
     if (lane < (plan_.paired ? 2 : 1))
       shared_.stage_ring.mark_empty_in(cluster_rank() ^ lane, stage);

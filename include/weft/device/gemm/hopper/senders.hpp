@@ -4,10 +4,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
-#include "weft/device/gemm/hopper/errands.hpp"
+#include "weft/device/gemm/hopper/tma.hpp"
 #include "weft/device/platform.hpp"
+#include "weft/device/rows.hpp"
 
 namespace weft::device::inline nvidia::hopper {
 
@@ -16,22 +16,16 @@ namespace weft::device::inline nvidia::hopper {
 ///
 /// Ordering. TMA works through the async proxy, which releases and acquires do not cover. So a
 /// proxy fence stands wherever data passes between it and ordinary accesses: after the outbox is
-/// written, after a push has completed and before the flag, and after the flag and before a pull.
+/// written, and after a push has completed and before the flag.
 template <int FirstLane>
 class SenderWarps {
  public:
   static constexpr int lanes = 96;
   static constexpr int copy_batch = 11;
   static constexpr int reduce_batch = 6;
-  static constexpr int reduce_group = 1;
+  static constexpr int reduce_group = 4;
 
-  using Help = Errands<FirstLane, lanes>;
-
-  /// `pulled` is a barrier that expects an arrival from each lane. `help` may be null.
-  WEFT_DEVICE SenderWarps(std::uint64_t* pulled, int outbox_bytes, Help* help)
-      : pulled_(pulled), outbox_bytes_(outbox_bytes), help_(help) {}
-
-  [[nodiscard]] WEFT_DEVICE int outbox_bytes() const { return outbox_bytes_; }
+  bool rows_; WEFT_DEVICE explicit SenderWarps(bool rows) : rows_(rows) {}
 
   WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x) - FirstLane; }
 
@@ -56,12 +50,23 @@ class SenderWarps {
     ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, to, outbox, bytes);
   }
 
-  /// Waits until no lane and no push reads the outbox any more.
+  WEFT_DEVICE bool is_in_outbox(const std::byte* address) const { return rows_ && __isShared(address) != 0; }
+
+  WEFT_DEVICE static void push_rows(Rows outbox, Extent extent, Rows to) {
+    constexpr int warps = lanes / 32;
+    const int warp = __shfl_sync(~0U, lane() / 32, 0);
+    if (!is_elected()) return;
+    WEFT_NO_UNROLL
+    for (int row = warp; row < extent.rows; row += warps) {
+      push(outbox.at(row, 0), to.at(row, 0), extent.bytes);
+    }
+  }
+
+  /// Waits until no push of this lane reads the outbox any more.
   WEFT_DEVICE static void vacate_outbox() {
     namespace ptx = cuda::ptx;
     ptx::cp_async_bulk_commit_group();
     ptx::cp_async_bulk_wait_group_read(ptx::n32_t<0>{});
-    sync();
   }
 
   WEFT_DEVICE static void finish_pushes() {
@@ -70,33 +75,6 @@ class SenderWarps {
     ptx::cp_async_bulk_wait_group(ptx::n32_t<0>{});
     ptx::fence_proxy_async(ptx::space_global);
   }
-
-  WEFT_DEVICE void pull(const std::byte* from, std::byte* outbox, std::uint32_t bytes) const {
-    namespace ptx = cuda::ptx;
-    ptx::fence_proxy_async(ptx::space_global);
-    ptx::mbarrier_expect_tx(ptx::sem_relaxed, ptx::scope_cta, ptx::space_shared, pulled_, bytes);
-    ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, outbox, from, bytes, pulled_);
-  }
-
-  WEFT_DEVICE void finish_pulls() const {
-    const std::uint64_t phase = cuda::ptx::mbarrier_arrive(pulled_);
-    while (!cuda::ptx::mbarrier_try_wait(pulled_, phase)) {
-    }
-  }
-
-  [[nodiscard]] WEFT_DEVICE bool has_helpers() const { return help_ != nullptr; }
-
-  WEFT_DEVICE void ask_helpers(std::span<const Rows> from, Extent extent,
-                               std::span<const Rows> to) const {
-    help_->give(lane(), from, extent, to);
-  }
-
-  WEFT_DEVICE static void await_helpers() { Help::await_done(); }
-
- private:
-  std::uint64_t* pulled_;
-  int outbox_bytes_;
-  Help* help_;
 };
 
 }  // namespace weft::device::inline nvidia::hopper

@@ -19,6 +19,7 @@ inline constexpr int box_side = 64;
 inline constexpr int box_row_bytes = 2 * box_side;
 inline constexpr int box_bytes = box_side * box_row_bytes;
 inline constexpr int instruction_depth = 16;
+inline constexpr int width_step = 32;  ///< Between the widths of the instructions in use.
 
 /// A warpgroup's sums for 64 rows and up to four boxes of B. Lane l of warp w holds, of each 8
 /// columns, the pair at 2 * (l % 4): first from row 16 * w + l / 4, then from the row 8 below.
@@ -61,17 +62,21 @@ WEFT_DEVICE std::uint64_t describe(const void* start, std::uint64_t layout, std:
 #define WEFT_SUMS_4(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
 #define WEFT_SUMS_16(i) WEFT_SUMS_4(i), WEFT_SUMS_4((i) + 4), WEFT_SUMS_4((i) + 8), WEFT_SUMS_4((i) + 12)
 #define WEFT_SUMS_64(i) WEFT_SUMS_16(i), WEFT_SUMS_16((i) + 16), WEFT_SUMS_16((i) + 32), WEFT_SUMS_16((i) + 48)
-#define WEFT_N64 \
-  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
+#define WEFT_N32 \
+  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
+#define WEFT_N64 WEFT_N32 ", " \
   "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define WEFT_N128 WEFT_N64 ", " \
-  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
+#define WEFT_N96 WEFT_N64 ", " \
+  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define WEFT_N128 WEFT_N96 ", " \
   "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define WEFT_N192 WEFT_N128 ", " \
-  "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, " \
+#define WEFT_N160 WEFT_N128 ", " \
+  "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
+#define WEFT_N192 WEFT_N160 ", " \
   "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
-#define WEFT_N256 WEFT_N192 ", " \
-  "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
+#define WEFT_N224 WEFT_N192 ", " \
+  "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111"
+#define WEFT_N256 WEFT_N224 ", " \
   "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define WEFT_WGMMA(n, type) asm volatile( \
   "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {" WEFT_N##n \
@@ -79,19 +84,23 @@ WEFT_DEVICE std::uint64_t describe(const void* start, std::uint64_t layout, std:
   : WEFT_SUMS_64(0), WEFT_SUMS_64(64) \
   : "l"(a), "l"(b), "n"(A == Major::mn ? 1 : 0), "n"(B == Major::mn ? 1 : 0))
 #define WEFT_WGMMA_OF_WIDTH(n) \
-  if constexpr (Boxes * box_side == (n) && Operands == Type::bf16) WEFT_WGMMA(n, "bf16"); \
-  if constexpr (Boxes * box_side == (n) && Operands == Type::fp16) WEFT_WGMMA(n, "f16")
+  if constexpr (Width == (n) && Operands == Type::bf16) WEFT_WGMMA(n, "bf16"); \
+  if constexpr (Width == (n) && Operands == Type::fp16) WEFT_WGMMA(n, "f16")
 // clang-format on
 
-template <Type Operands, Major A, Major B, int Boxes>
+template <Type Operands, Major A, Major B, int Width>
 struct Wgmma {
   static constexpr Major b_major = B;
 
   /// Starts sums += a b.
   WEFT_DEVICE static void start(Sums& sums, std::uint64_t a, std::uint64_t b) {
+    WEFT_WGMMA_OF_WIDTH(32);
     WEFT_WGMMA_OF_WIDTH(64);
+    WEFT_WGMMA_OF_WIDTH(96);
     WEFT_WGMMA_OF_WIDTH(128);
+    WEFT_WGMMA_OF_WIDTH(160);
     WEFT_WGMMA_OF_WIDTH(192);
+    WEFT_WGMMA_OF_WIDTH(224);
     WEFT_WGMMA_OF_WIDTH(256);
   }
 };
@@ -99,9 +108,13 @@ struct Wgmma {
 #undef WEFT_WGMMA_OF_WIDTH
 #undef WEFT_WGMMA
 #undef WEFT_N256
+#undef WEFT_N224
 #undef WEFT_N192
+#undef WEFT_N160
 #undef WEFT_N128
+#undef WEFT_N96
 #undef WEFT_N64
+#undef WEFT_N32
 #undef WEFT_SUMS_64
 #undef WEFT_SUMS_16
 #undef WEFT_SUMS_4

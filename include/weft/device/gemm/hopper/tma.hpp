@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "weft/device/gemm/hopper/wgmma.hpp"
+#include "weft/device/platform.hpp"
+
+// Loads of operands by TMA, with the cache hints that libcu++ does not wrap.
+
+namespace weft::device::inline nvidia::hopper {
+
+/// Picks one lane of a whole warp. The compiler then knows that it runs alone, and spares each TMA
+/// instruction a loop over the lanes, which would take 70 cycles.
+WEFT_DEVICE bool is_elected() {
+  int elected = 0;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.s32 %0, 1, 0, p; }"
+               : "=r"(elected));
+  return elected != 0;
+}
+
+/// What one instruction loads: where it begins in a tensor map, and in a stage.
+struct Box {
+  int x;
+  int y;
+  int offset;
+};
+
+/// The boxes in which an operand's part of a stage comes: runs of them, along M or N.
+struct Boxes {
+  Major major;
+  int rows;  ///< Along M or N.
+  int runs;
+  int run_step;
+  int per_run;
+  int box_step;
+  int offset;
+
+  [[nodiscard]] constexpr int bytes() const { return runs * per_run * rows * box_row_bytes; }
+
+  [[nodiscard]] WEFT_DEVICE Box at(int first, int step, int run, int box) const {
+    const int mn = first + run * run_step + box * box_step;
+    const int k = step * box_side;
+    return {major == Major::k ? k : mn, major == Major::k ? mn : k,
+            offset + (run * per_run + box) * rows * box_row_bytes};
+  }
+
+  template <class Visit>
+  WEFT_DEVICE void for_each(int first, int step, int run, int pace, const Visit& visit) const {
+    WEFT_NO_UNROLL
+    for (int box = 0; run < runs;) {
+      visit(at(first, step, run, box));
+      run += ++box == per_run ? pace : 0;
+      box = box == per_run ? 0 : box;
+    }
+  }
+};
+
+/// What `streams` is the first to leave L2.
+WEFT_DEVICE std::uint64_t cache_policy(bool streams) {
+  std::uint64_t first = 0;
+  std::uint64_t normal = 0;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+  asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
+  return streams ? first : normal;
+}
+
+WEFT_DEVICE void prefetch_map(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
+}
+
+WEFT_DEVICE void prefetch_box(const CUtensorMap& map, const Box& box) {
+  asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&map), "r"(box.x),
+               "r"(box.y));
+}
+
+/// Into this block, or into both of a pair.
+WEFT_DEVICE void load_box(const CUtensorMap& map, const Box& box, std::byte* stage,
+                          std::uint64_t* barrier, std::uint64_t policy, bool for_both) {
+  const std::uint32_t to = shared_address(stage) + box.offset;
+  if (for_both) {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5, %6;" ::"r"(to),
+        "l"(&map), "r"(box.x), "r"(box.y), "r"(shared_address(barrier)), "h"(std::uint16_t{0b11}),
+        "l"(policy)
+        : "memory");
+  } else {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to),
+        "l"(&map), "r"(box.x), "r"(box.y), "r"(shared_address(barrier)), "l"(policy)
+        : "memory");
+  }
+}
+
+}  // namespace weft::device::inline nvidia::hopper
