@@ -137,13 +137,13 @@ BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
   plan.steps = static_cast<int>(ceil_div<Index>(job.source.a.columns, box_side));
   plan.multipliers = ceil_div(static_cast<int>(schedule.tile.rows), box_side);
   plan.width = job.epilogue.gated() ? 2 * round_up(columns, box_side) : round_up(columns, width_step);
+  plan.instruction = instruction_for(job.source.a.type, a, b, plan.width);
   plan.a_layout = slivers ? sliver_layout : box_layout(a);
   plan.a_step_bytes = slivers ? sliver_step_bytes : step_bytes(a);
   plan.parts = static_cast<int>(ceil_div(schedule.tile.columns, schedule.store_tile.columns));
   plan.has_single_boxes = plan.a.runs * plan.a.per_run == 1 && plan.b.per_run == 1 &&
                           plan.b.runs == (plan.paired ? 2 : 1);
   plan.b_streams = schedule.tile_rows <= (plan.paired ? 2 : 1);
-  plan.pushes_rows = true;
   plan_stages(job, plan);
   return plan;
 }

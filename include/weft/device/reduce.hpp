@@ -47,10 +47,11 @@ WEFT_DEVICE void fold_elements(const Reducer<T>& reducer, int sources, const Fro
 
 /// Reduces tiles, and stores the result to several places, of which one may be a source. All rows
 /// are aligned, and padded to whole packs.
-template <Lanes Team, class T, RowsList From, RowsList To, int Size = Team::reduce_batch,
-          int Group = Team::reduce_group>
+template <Lanes Team, class T, RowsList From, RowsList To>
 WEFT_DEVICE void reduce_rows(Team team, const Reducer<T>& reducer, const From& from, Extent extent,
                              const To& to) {
+  constexpr int size = Team::reduce_batch;
+  constexpr int group = Team::reduce_group;
   const int sources = static_cast<int>(from.size());
   if constexpr (Team::lanes == 1) {
     for (int row = 0; row < extent.rows; ++row) {
@@ -61,29 +62,16 @@ WEFT_DEVICE void reduce_rows(Team team, const Reducer<T>& reducer, const From& f
           });
     }
   } else {
-    for_each_batch<Size>(team, extent, [&](const Batch& batch) {
-      const auto load = [&](int first, Terms<Size, Group>& terms) {
+    for_each_batch<size>(team, extent, [&](const Batch& batch) {
+      const auto load = [&](int first, Terms<size, group>& terms) {
         WEFT_UNROLL
-        for (int s = 0; s < Group; ++s) {
-          if (s == 0 || first + s < sources) terms[s] = load_batch<Size>(batch, from[first + s]);
+        for (int s = 0; s < group; ++s) {
+          if (s == 0 || first + s < sources) terms[s] = load_batch<size>(batch, from[first + s]);
         }
       };
-      store_batch(batch, fold<Size, Group>(reducer, sources, load), to);
+      store_batch(batch, fold<size, group>(reducer, sources, load), to);
     });
   }
-}
-
-/// The same with twice the sources in flight, if there are that many.
-template <Lanes Team, class T, RowsList From, RowsList To>
-WEFT_DEVICE void reduce_rows_at_once(Team team, const Reducer<T>& reducer, const From& from,
-                                     Extent extent, const To& to) {
-  constexpr int size = Team::reduce_batch;
-  constexpr int group = Team::reduce_group;
-  if constexpr (Team::lanes > 1 && size > 1) {
-    if (static_cast<int>(from.size()) > group)
-      return reduce_rows<Team, T, From, To, size / 2, 2 * group>(team, reducer, from, extent, to);
-  }
-  reduce_rows(team, reducer, from, extent, to);
 }
 
 /// The same for rows of any alignment and length. `with_reducer(f)` returns `f(reducer)`.

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <span>
 
 #include "weft/device/courier.hpp"
 #include "weft/device/platform.hpp"
-#include "weft/device/reduce.hpp"
+#include "weft/device/slot_sums.hpp"
 
 namespace weft::device::inline WEFT_PLATFORM {
 
@@ -42,7 +41,19 @@ class Slices {
   int each_ = 0;
 };
 
-/// Sums the same tile of every rank, in two shots: each rank collects one slice from all, reduces
+/// This rank's slice of a tile that has been sent and signalled, but not yet reduced.
+struct PendingSlice {
+  bool exists = false;
+  // Where its sums belong. A Rect would take twice the registers.
+  int row = 0;
+  int column = 0;
+  int rows = 0;
+  int columns = 0;
+
+  [[nodiscard]] WEFT_DEVICE Rect where() const { return {row, column, rows, columns}; }
+};
+
+/// Sums the same tiles of every rank, in two shots: each rank collects one slice from all, reduces
 /// it, and sends the result to all, or keeps it. Every link thus carries the same load for every
 /// tile, and each element is computed once, so all ranks get the same bits.
 ///
@@ -51,62 +62,35 @@ class Slices {
 template <LaneTeam Team>
 class TileReduction {
  public:
-  WEFT_DEVICE TileReduction(Courier<Team>& courier, const Parcel& tile)
-      : courier_(courier), slices_(tile, courier.out().element_bytes, peers().size) {}
+  /// The caller keeps `pending` from tile to tile.
+  WEFT_DEVICE TileReduction(Courier<Team>& courier, PendingSlice& pending, bool keeps)
+      : courier_(courier), pending_(pending), keeps_(keeps) {}
 
-  [[nodiscard]] WEFT_DEVICE Rect own_slice() const { return slices_[peers().rank].where; }
-
-  /// The first shot, which alone reads the tile.
-  WEFT_DEVICE void send_slices() const {
-    if (channel().failed()) return;
-    if constexpr (CopyEngineTeam<Team>) {
-      if (lie_as_in_slots()) return push_slices();
+  /// If it `lags`, the tile's second shot waits until the next tile's first, by when its slices
+  /// have long arrived; ranks may differ in that. `place(slice)` is where the first rows of this
+  /// rank's slice belong. `done()` is called once the tile, which may be empty, has been read.
+  template <class Place, class WithReducer, class Done>
+  WEFT_DEVICE void add(const Parcel& tile, bool lags, const Place& place,
+                       const WithReducer& with_reducer, const Done& done) {
+    WEFT_NO_UNROLL
+    for (bool is_new = true;; is_new = false) {
+      if (pending_.exists) channel().await_signals();
+      const bool sends = is_new && !tile.where.empty() && !channel().failed();
+      Rect slice{};
+      if (sends) slice = place(send_slices(tile));
+      if (pending_.exists && !channel().failed()) reduce(pending_.where(), with_reducer);
+      pending_ = {sends, static_cast<int>(slice.row), static_cast<int>(slice.column),
+                  static_cast<int>(slice.rows), static_cast<int>(slice.columns)};
+      if (is_new) done();
+      if (!sends) return;
+      channel().signal();
+      aim(pending_.where());
+      // A staged output needs the slots in between.
+      if (lags && (keeps_ || !courier_.any_staged())) return;
     }
-    courier_.copy_to_each(
-        [&](int owner) { return slices_[owner]; },
-        [&](int owner, const Rect& where) { return in_slot(channel().outgoing(owner), where); },
-        courier_.out().element_bytes);
-  }
-
-  /// The second shot. The first rows of this rank's slice belong at `where`: in its own output if
-  /// it `keeps` them, and else in all.
-  template <class WithReducer>
-  WEFT_DEVICE void finish(const Rect& where, bool keeps, const WithReducer& with_reducer) const {
-    channel().signal();
-    const Extent extent = courier_.extent(where);
-    const Slots slots{in_slot(channel().incoming(0), where), peers().mailboxes.slot_bytes,
-                      peers().size};
-    const bool aligned = courier_.takes_packs(where, keeps);
-    // A result that cannot be stored as whole aligned packs goes by way of this rank's own slot.
-    const Rows detour = slots[peers().rank];
-    const std::span<const Rows> results =
-        aligned && !keeps ? courier_.aim_at_all(where)
-                          : courier_.aim_at(aligned ? rows_at(courier_.out(), where) : detour);
-    channel().await_signals();
-    if (channel().failed()) return;
-
-    with_reducer([&](const auto& reducer) WEFT_INLINED {
-      reduce_rows_at_once(courier_.team(), reducer, slots, extent, results);
-    });
-    if (__builtin_expect(aligned ? 0 : 1, 0) != 0) {
-      courier_.team().sync();
-      if (keeps) return store_output(courier_.team(), {detour, where}, courier_.out());
-      courier_.copy_to_all({detour, where});
-    }
-    if (!keeps) courier_.unstage([&](int) { return where; });
   }
 
  private:
-  /// What each rank has sent.
-  struct Slots {
-    Rows first;
-    int step;
-    int count;
-
-    [[nodiscard]] WEFT_DEVICE std::size_t size() const { return count; }
-    WEFT_DEVICE Rows operator[](int rank) const { return first.from(0, Index{rank} * step); }
-  };
-
   [[nodiscard]] WEFT_DEVICE const Peers& peers() const { return courier_.peers(); }
   [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() const { return courier_.channel(); }
 
@@ -114,22 +98,64 @@ class TileReduction {
     return {slot, courier_.extent(slice).pitch()};
   }
 
-  [[nodiscard]] WEFT_DEVICE bool lie_as_in_slots() const {
-    const Parcel first = slices_[0];
-    return slices_.by_rows() && first.rows.pitch == courier_.extent(first.where).pitch();
+  /// A result that cannot be stored as whole aligned packs goes by way of this rank's own slot.
+  [[nodiscard]] WEFT_DEVICE Rows detour(const Rect& where) const {
+    return in_slot(channel().incoming(peers().rank), where);
   }
 
-  WEFT_DEVICE void push_slices() const {
-    share_out(courier_.team(), peers().size, [&](int i) {
-      const int owner = peers().after(i + 1);
-      const Parcel slice = slices_[owner];
-      const int bytes = static_cast<int>(slice.where.rows) * static_cast<int>(slice.rows.pitch);
-      if (bytes > 0) courier_.team().push(slice.rows.data, channel().outgoing(owner), bytes);
+  /// Returns this rank's.
+  WEFT_DEVICE Rect send_slices(const Parcel& tile) const {
+    const Team team = courier_.team();
+    const Slices slices(tile, courier_.out().element_bytes, peers().size);
+    if constexpr (CopyEngineTeam<Team>) {
+      // Slices that lie in the outbox as they do in a slot take one push each.
+      if (slices.by_rows() && tile.rows.pitch == courier_.extent(tile.where).pitch()) {
+        share_out(team, peers().size, [&](int i) {
+          const int owner = peers().after(i + 1);
+          const Parcel slice = slices[owner];
+          const int bytes = static_cast<int>(slice.where.rows) * static_cast<int>(tile.rows.pitch);
+          if (bytes > 0) team.push(slice.rows.data, channel().outgoing(owner), bytes);
+        });
+        return slices[peers().rank].where;
+      }
+    }
+    WEFT_NO_UNROLL
+    for (int step = 1; step <= peers().size; ++step) {
+      const int owner = peers().after(step);
+      const Parcel slice = slices[owner];
+      copy_rows(team, slice.rows, courier_.extent(slice.where),
+                in_slot(channel().outgoing(owner), slice.where));
+    }
+    return slices[peers().rank].where;
+  }
+
+  /// Between the barriers of a round's two halves.
+  WEFT_DEVICE void aim(const Rect& where) const {
+    const bool aligned = courier_.takes_packs(where, keeps_);
+    if (aligned && !keeps_) return courier_.aim_at_all(where);
+    courier_.aim_at(aligned ? rows_at(courier_.out(), where) : detour(where));
+  }
+
+  template <class WithReducer>
+  WEFT_DEVICE void reduce(const Rect& where, const WithReducer& with_reducer) const {
+    const bool aligned = courier_.takes_packs(where, keeps_);
+    const Slots slots{channel().incoming(0), peers().mailboxes.slot_bytes, peers().size,
+                      courier_.extent(where)};
+    with_reducer([&](const auto& reducer) WEFT_INLINED {
+      sum_slots(courier_.team(), reducer, slots,
+                courier_.landings(aligned && !keeps_ ? peers().size : 1));
     });
+    if (__builtin_expect(aligned ? 0 : 1, 0) != 0) {
+      courier_.team().sync();
+      if (keeps_) return store_output(courier_.team(), {detour(where), where}, courier_.out());
+      courier_.copy_to_all({detour(where), where});
+    }
+    if (!keeps_) courier_.unstage([&](int) { return where; });
   }
 
   Courier<Team>& courier_;
-  Slices slices_;
+  PendingSlice& pending_;
+  bool keeps_;
 };
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "weft/device/gemm/job.hpp"
 #include "weft/device/gemm/rms_norm.hpp"
 #include "weft/device/gemm/sink.hpp"
@@ -27,18 +29,18 @@ struct Seat {
 ///   multiply(tile)          begin on a tile, whose rows of A may not have arrived yet
 ///   take(tile, part)        the finished rows of one of its store tiles, in the output's type
 ///   give_back(more_tiles)   this lane has finished with those rows
-template <LaneTeam Team, class MainLoop>
+template <Family Known = Family::any, LaneTeam Team, class MainLoop>
 WEFT_DEVICE void run_fused(Team team, Seat seat, const GemmJob& job, MainLoop& loop,
                            FusedShared<Team>& shared) {
   const Schedule& schedule = job.schedule;
-  const bool supplied = job.is_supplied();
+  const bool supplied = job.is<Known>(Family::supplied);
   if (seat.block > 0 && !supplied) return;
   const int blocks = supplied ? schedule.split : 1;
   const Muster<Team> muster(team, seat.team * blocks + seat.block, schedule.teams * blocks,
                             job.exchange.peers);
   const bool musters = supplied || job.normalises();
   Supplier<Team> supplier(team, muster, job, shared.courier);
-  Sink<Team> sink(team, seat.team, job, shared.courier);
+  Sink<Team, Known> sink(team, seat.team, job, shared.courier);
 
   if (musters) muster.arrive();
   sink.open();
@@ -51,16 +53,33 @@ WEFT_DEVICE void run_fused(Team team, Seat seat, const GemmJob& job, MainLoop& l
     const Rect tile = schedule.tile_at(number);
     loop.multiply(tile);
     schedule.for_each_part(tile, [&](const Rect& part) WEFT_INLINED {
-      sink.send({loop.take(tile, part), part}, [&]() WEFT_INLINED { loop.give_back(more_tiles); });
+      sink.send({loop.take(tile, part), part}, more_tiles,
+ [&]() WEFT_INLINED { loop.give_back(more_tiles); });
     });
     if (!more_tiles) break;
   }
   sink.close();
   if (!musters) return;
 
-  if (job.normalises()) RowNormaliser<Team>::run(team, muster, job, shared.normaliser);
+  if (!supplied) RowNormaliser<Team>::run(team, muster, job, shared.normaliser);
   const Supply& supply = job.source.supply;
-  if (muster.leave(supply.channels) && supply.borrows_slots) supplier.return_slots();
+  if (muster.leave(supply.channels) && supplied && supply.borrows_slots) supplier.return_slots();
+}
+
+template <Family Value>
+using FamilyConstant = std::integral_constant<Family, Value>;
+
+/// Calls `run` with the job's family as a constant.
+template <class Run>
+WEFT_DEVICE void with_family(const GemmJob& job, const Run& run) {
+  using enum Family;
+  switch (job.family()) {
+    case supplied: return run(FamilyConstant<supplied>{});
+    case delivered: return run(FamilyConstant<delivered>{});
+    case reduced_in_slices: return run(FamilyConstant<reduced_in_slices>{});
+    case reduced_in_packets: return run(FamilyConstant<reduced_in_packets>{});
+    default: return run(FamilyConstant<local>{});
+  }
 }
 
 /// The main loop of a plain all-reduce that is fused with what follows it: A is the product.

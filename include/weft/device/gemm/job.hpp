@@ -105,9 +105,14 @@ struct Route {
   PacketShares packets;  ///< Of a reduction.
   Index row;         ///< With `column`, where this rank's product begins in the whole matrix.
   Index column;
+  bool lags;  ///< A tile's slices are reduced only once the next tile's are on their way.
   int sections;
   std::array<Deal, 3> deals;  ///< Of an all-to-all, for each section of the whole.
 };
+
+/// Jobs that run the same code around the main loop. Where few lanes run that, it is compiled once
+/// for each family, which keeps it short and its state in registers.
+enum class Family { any, local, supplied, delivered, reduced_in_slices, reduced_in_packets };
 
 struct GemmJob {
   Schedule schedule;
@@ -121,6 +126,18 @@ struct GemmJob {
 
   [[nodiscard]] constexpr bool is_supplied() const { return source.supply.stages > 0; }
   [[nodiscard]] constexpr bool normalises() const { return norm.weight.size > 0; }
+  [[nodiscard]] constexpr Family family() const {
+    if (route.kind == Route::local) return is_supplied() ? Family::supplied : Family::local;
+    if (route.kind == Route::all_gather || route.kind == Route::all_to_all)
+      return Family::delivered;
+    return route.packets.kind == PacketShares::none ? Family::reduced_in_slices
+                                                    : Family::reduced_in_packets;
+  }
+  /// `Known` may be Family::any.
+  template <Family Known>
+  [[nodiscard]] constexpr bool is(Family wanted) const {
+    return (Known == Family::any ? family() : Known) == wanted;
+  }
   [[nodiscard]] constexpr bool is_collective() const {
     return route.kind != Route::local || is_supplied() || normalises();
   }

@@ -10,7 +10,7 @@
 namespace weft::device::inline WEFT_PLATFORM {
 
 /// The last stage of a fused kernel: stores finished tiles to the ranks that need them.
-template <LaneTeam Team>
+template <LaneTeam Team, Family Known>
 class Sink {
  public:
   using Shared = typename Courier<Team>::Shared;
@@ -19,36 +19,44 @@ class Sink {
       : job_(job), courier_(team, index, job.exchange, job.out, shared) {}
 
   WEFT_DEVICE void open() {
-    if (job_.route.kind != Route::local) courier_.open(delivers());
+    if (!is_local()) courier_.open(delivers());
   }
 
   /// `tile.where` is its place in this rank's product, in woven rows. Calls `done()` as soon as
   /// the tile's rows have been read.
   template <class Done>
-  WEFT_DEVICE void send(const Parcel& tile, const Done& done) {
+  WEFT_DEVICE void send(const Parcel& tile, bool more_tiles, const Done& done) {
     const Route& route = job_.route;
-    if (route.kind == Route::local) {
+    if (is(Family::reduced_in_slices)) return reduce_in_slices(tile, more_tiles, done);
+    if (is(Family::reduced_in_packets)) return reduce_in_packets(tile, done);
+    if (is_local()) {
       keep(tile);
     } else if (route.kind == Route::all_gather) {
       courier_.broadcast(tile.moved(route.row, route.column), job_.schedule.store_tile);
-    } else if (route.kind == Route::all_to_all) {
+    } else {
       deal_out(tile.moved(route.row, route.column));
-    } else if (!tile.where.empty()) {
-      return reduce(tile, done);
     }
     done();
   }
 
   WEFT_DEVICE void close() {
-    if (job_.route.kind != Route::local) courier_.close(delivers());
+    if (!is_local()) courier_.close(delivers());
   }
 
  private:
-  /// A call with no tiles has only the rounds of a delivery in which to hear from its peers.
+  [[nodiscard]] WEFT_DEVICE bool is(Family family) const { return job_.is<Known>(family); }
+  [[nodiscard]] WEFT_DEVICE bool is_local() const {
+    return is(Family::local) || is(Family::supplied);
+  }
+  [[nodiscard]] WEFT_DEVICE bool keeps_sums() const {
+    return job_.route.kind == Route::reduce_scatter;
+  }
+
+  /// A call with no tiles has only the rounds of a delivery in which to hear from its peers. It is
+  /// never planned in packets.
   [[nodiscard]] WEFT_DEVICE bool delivers() const {
-    const Route& route = job_.route;
-    return (route.kind != Route::reduce_scatter && route.packets.kind == PacketShares::none) ||
-           job_.schedule.tiles() == 0;
+    return is(Family::delivered) ||
+           (is(Family::reduced_in_slices) && (!keeps_sums() || job_.schedule.tiles() == 0));
   }
 
   WEFT_DEVICE void keep(const Parcel& tile) {
@@ -78,29 +86,33 @@ class Sink {
     }
   }
 
-  template <class Done>
-  WEFT_DEVICE void reduce(const Parcel& tile, const Done& done) {
-    const auto with_reducer = [&](const auto& use) WEFT_INLINED {
-      visit_float(job_.out_type, [&](auto tag) WEFT_INLINED { use(Reducer<decltype(tag)>{}); });
+  [[nodiscard]] WEFT_DEVICE auto with_reducer() const {
+    return [type = job_.out_type](const auto& use) WEFT_INLINED {
+      visit_float(type, [&](auto tag) WEFT_INLINED { use(Reducer<decltype(tag)>{}); });
     };
-    const bool keeps = job_.route.kind == Route::reduce_scatter;
-    const Weave& weave = job_.schedule.weave;
-    if (job_.route.packets.kind != PacketShares::none) {
-      const PacketReduction packets(courier_, job_.route.packets, tile);
-      packets.send();
-      done();
-      packets.finish(keeps ? own_strip(weave, tile.where) : tile.where, with_reducer);
-    } else {
-      const TileReduction slices(courier_, tile);
-      slices.send_slices();
-      const Rect where = keeps ? own_strip(weave, tile.where) : slices.own_slice();
-      done();
-      slices.finish(where, keeps, with_reducer);
-    }
+  }
+
+  template <class Done>
+  WEFT_DEVICE void reduce_in_packets(const Parcel& tile, const Done& done) {
+    if (tile.where.empty()) return done();
+    const PacketReduction packets(courier_, job_.route.packets, tile);
+    packets.send();
+    done();
+    packets.finish(keeps_sums() ? own_strip(tile.where) : tile.where, with_reducer());
+  }
+
+  template <class Done>
+  WEFT_DEVICE void reduce_in_slices(const Parcel& tile, bool more_tiles, const Done& done) {
+    const auto place = [&](const Rect& slice) {
+      return keeps_sums() ? own_strip(tile.where) : slice;
+    };
+    TileReduction(courier_, pending_, keeps_sums())
+        .add(tile, job_.route.lags && more_tiles, place, with_reducer(), done);
   }
 
   /// Where this rank's strip of a tile belongs in its shard.
-  [[nodiscard]] WEFT_DEVICE Rect own_strip(const Weave& weave, const Rect& tile) const {
+  [[nodiscard]] WEFT_DEVICE Rect own_strip(const Rect& tile) const {
+    const Weave& weave = job_.schedule.weave;
     const int rank = courier_.peers().rank;
     const Range strip = weave.strip(tile.row, rank);
     return {strip.first - rank * weave.stride, tile.column, strip.count, tile.columns};
@@ -108,6 +120,7 @@ class Sink {
 
   const GemmJob& job_;
   Courier<Team> courier_;
+  PendingSlice pending_;
 };
 
 }  // namespace weft::device::inline WEFT_PLATFORM

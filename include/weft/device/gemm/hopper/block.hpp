@@ -29,6 +29,7 @@ namespace weft::device::inline nvidia::hopper {
 
 inline constexpr int warp_lanes = 32;
 inline constexpr int warpgroup_lanes = 128;
+inline constexpr int warpgroup_warps = warpgroup_lanes / warp_lanes;
 inline constexpr int multiplier_lanes = 2 * warpgroup_lanes;
 inline constexpr int block_lanes = 384;  // With more, a lane has too few registers for a wgmma.
 
@@ -52,6 +53,7 @@ struct BlockPlan {
   int steps;
   int multipliers;
   int width;               ///< Of the instruction.
+  int instruction;
   std::uint64_t a_layout;  ///< For `describe`.
   int a_step_bytes;
   int stage_bytes;
@@ -69,7 +71,6 @@ struct BlockPlan {
   bool paired;
   bool has_single_boxes;  ///< Of each operand, for each block.
   bool b_streams;         ///< It is read once, and should not push all else out of L2.
-  bool pushes_rows;
 
   [[nodiscard]] constexpr bool widens() const { return narrow_steps < steps; }
 };
@@ -88,8 +89,6 @@ struct TileVectors {
 using StageRing = Ring<most_stages>;
 using Handover = Ring<1>;
 
-WEFT_DEVICE std::uint32_t cluster_rank() { return cuda::ptx::get_sreg_cluster_ctarank(); }
-
 struct alignas(1024) Shared {
   static constexpr int pool_bytes = 215 << 10;
 
@@ -107,9 +106,8 @@ struct alignas(1024) Shared {
 
   /// For each of the senders, after each store tile. A partner's loader fills these stages too.
   WEFT_DEVICE void return_outbox(const BlockPlan& plan) {
-    const std::uint32_t lane = threadIdx.x % warp_lanes;
     __syncwarp();
-    if (lane < (plan.paired ? 2 : 1)) give_back_in(cluster_rank() ^ lane, outbox_returns);
+    PairedBarriers(&outbox_returns, plan.paired).arrive(0);
   }
   WEFT_DEVICE void await_outbox_return(int tile) { await_phase(outbox_returns, tile % 2); }
 };

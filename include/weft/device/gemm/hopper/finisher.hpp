@@ -11,19 +11,23 @@ namespace weft::device::inline nvidia::hopper {
 
 /// Takes a multiplier's sums from its registers to the outbox. Registers cannot be indexed, so each
 /// step is unrolled over the widest tile, and skips the boxes that this one lacks.
+///
+/// It branches by warp where it can. Once the compiler has lost sight of a warp's convergence, the
+/// main loop gets no uniform registers, and takes twice the instructions.
 class Finisher {
  public:
-  WEFT_DEVICE Finisher(const GemmJob& job, const BlockPlan& plan, Shared& shared)
-      : job_(job), plan_(plan), shared_(shared) {}
+  WEFT_DEVICE Finisher(const GemmJob& job, const BlockPlan& plan, int warp, Shared& shared)
+      : job_(job), plan_(plan), warp_(warp), shared_(shared) {}
 
   WEFT_DEVICE void load_vectors(const Rect& tile) {
     TileVectors& vectors = shared_.vectors[vectors_ ^= 1];
     WEFT_NO_UNROLL
-    for (int i = index(); i < boxes() * box_side; i += lanes()) {
+    for (int first = warp_ * warp_lanes; first < boxes() * box_side; first += lanes()) {
+      const int i = first + lane();
       const Index column = tile.column + column_of_box(job_, i / box_side) + i % box_side;
       vectors.columns[i] = column_affine(job_.epilogue, column);
     }
-    if (index() < most_rows) vectors.rows[index()] = row_affine(job_, tile.row + index());
+    if (warp_ < warpgroup_warps) vectors.rows[index()] = row_affine(job_, tile.row + index());
     __syncwarp();
   }
 
@@ -105,7 +109,7 @@ class Finisher {
 
  private:
   WEFT_DEVICE static int lane() { return index() % warp_lanes; }
-  WEFT_DEVICE static int warp_row() { return index() / warp_lanes * 16; }
+  [[nodiscard]] WEFT_DEVICE int warp_row() const { return warp_ * 16; }
   [[nodiscard]] WEFT_DEVICE int lanes() const { return plan_.multipliers * warpgroup_lanes; }
 
   [[nodiscard]] WEFT_DEVICE int boxes() const { return ceil_div(plan_.width, +box_side); }
@@ -122,12 +126,12 @@ class Finisher {
   }
 
   [[nodiscard]] WEFT_DEVICE bool has_rows(const Rect& tile) const {
-    return warp_row() + lane() / 4 < job_.schedule.clip(tile).rows;
+    return warp_row() < job_.schedule.clip(tile).rows;
   }
 
   /// The lane's first four sums. The next lie after those of its warp.
   [[nodiscard]] WEFT_DEVICE float4* lent() const {
-    const int first_of_warp = index() / warp_lanes * warp_lanes * std::tuple_size_v<Sums> / 4;
+    const int first_of_warp = warp_ * warp_lanes * std::tuple_size_v<Sums> / 4;
     return reinterpret_cast<float4*>(shared_.pool.data()) + first_of_warp + lane();
   }
 
@@ -199,6 +203,7 @@ class Finisher {
 
   const GemmJob& job_;
   const BlockPlan& plan_;
+  int warp_;
   Shared& shared_;
   Handover::Position outbox_;
   int vectors_ = 0;

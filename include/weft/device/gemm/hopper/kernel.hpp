@@ -39,7 +39,7 @@ WEFT_DEVICE void init_barriers(const GemmJob& job, const BlockPlan& plan, int wa
                                Shared& shared) {
   namespace ptx = cuda::ptx;
   constexpr int all_warps = block_lanes / warp_lanes;
-  const std::uint32_t warps = plan.multipliers * warpgroup_lanes / warp_lanes;
+  const std::uint32_t warps = plan.multipliers * warpgroup_warps;
   const std::uint32_t blocks = plan.paired ? 2 : 1;
   if (is_elected()) {
     WEFT_UNROLL
@@ -70,8 +70,7 @@ WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared&
     prefetch_map(operands.a);
     prefetch_map(operands.b);
   }
-  // The broadcast tells the compiler that the value is uniform, as wgmma's and TMA's operands are.
-  const int warp = __shfl_sync(~0U, lane / warp_lanes, 0);
+  const int warp = uniform(lane / warp_lanes);
   init_barriers(job, plan, warp, shared);
 
   const Role role(plan);
@@ -80,12 +79,13 @@ WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared&
     return;
   }
   await_previous_kernel();
-  const int warpgroup = warp / (warpgroup_lanes / warp_lanes);
-  if (warpgroup < plan.multipliers) {
-    Multiplier(job, plan, role, warpgroup, shared).run();
+  if (warp < plan.multipliers * warpgroup_warps) {
+    Multiplier(job, plan, role, warp, shared).run();
   } else if (warp >= multiplier_lanes / warp_lanes) {
     OutboxLoop loop(plan, shared);
-    run_fused(Senders(plan.pushes_rows), {role.team, role.part}, job, loop, shared.fused);
+    with_family(job, [&](auto family) WEFT_INLINED {
+      run_fused<decltype(family)::value>(Senders{}, {role.team, role.part}, job, loop, shared.fused);
+    });
   }
 }
 

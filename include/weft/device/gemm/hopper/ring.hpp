@@ -5,22 +5,49 @@
 #include <array>
 #include <cstdint>
 
+#include "weft/device/gemm/hopper/wgmma.hpp"
 #include "weft/device/platform.hpp"
 
 namespace weft::device::inline nvidia::hopper {
 
+/// The compiler takes a loop in assembly for uniform, and so keeps what surrounds it in the uniform
+/// registers that wgmma and TMA need.
 WEFT_DEVICE void await_phase(std::uint64_t& barrier, std::uint32_t parity) {
-  while (!cuda::ptx::mbarrier_try_wait_parity(&barrier, parity)) {
-  }
+  asm volatile(
+      "{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1;"
+      "@!p bra.uni again; }" ::"r"(shared_address(&barrier)),
+      "r"(parity)
+      : "memory");
 }
 
-/// Arrives in a block of the cluster. Relaxed, and so only to give back a buffer whose readers have
-/// been waited for: nothing is left in flight for a release to order.
-WEFT_DEVICE void give_back_in(std::uint32_t block, std::uint64_t& barrier) {
-  namespace ptx = cuda::ptx;
-  auto* theirs = static_cast<std::uint64_t*>(__cluster_map_shared_rank(&barrier, block));
-  ptx::mbarrier_arrive(ptx::sem_relaxed, ptx::scope_cluster, ptx::space_cluster, theirs);
-}
+WEFT_DEVICE std::uint32_t cluster_rank() { return cuda::ptx::get_sreg_cluster_ctarank(); }
+
+/// Barriers that a warp arrives at in its own block, and in its partner if it has one, with a lane
+/// for each. Arrivals are relaxed, and so only give back buffers whose readers have been waited
+/// for: nothing is left in flight for a release to order.
+class PairedBarriers {
+ public:
+  WEFT_DEVICE PairedBarriers(std::uint64_t* first, bool paired) {
+    const std::uint32_t lane = cuda::ptx::get_sreg_laneid();
+    arrives_ = lane < (paired ? 2 : 1) ? 1 : 0;
+    asm("mapa.shared::cluster.u32 %0, %1, %2;"
+        : "=r"(first_)
+        : "r"(shared_address(first)), "r"(cluster_rank() ^ (lane & arrives_)));
+  }
+
+  WEFT_DEVICE void arrive(int barrier, bool wanted = true) const {
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %1, 0;"
+        "@p mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [%0]; }" ::"r"(first_ +
+                                                                                  8 * barrier),
+        "r"(wanted ? arrives_ : 0)
+        : "memory");
+  }
+
+ private:
+  std::uint32_t first_ = 0;
+  std::uint32_t arrives_;
+};
 
 /// The barriers over which warps of a block hand up to `Slots` buffers in shared memory back and
 /// forth. An arrival releases and a wait acquires, so a buffer's accesses never overlap across a
@@ -47,9 +74,7 @@ class Ring {
   WEFT_DEVICE void await_full(Position at) { await_phase(full_[at.slot], at.parity()); }
   WEFT_DEVICE void mark_full(Position at) { cuda::ptx::mbarrier_arrive(&full_[at.slot]); }
   WEFT_DEVICE void mark_empty(Position at) { cuda::ptx::mbarrier_arrive(&empty_[at.slot]); }
-  WEFT_DEVICE void mark_empty_in(std::uint32_t block, int slot) {
-    give_back_in(block, empty_[slot]);
-  }
+  WEFT_DEVICE PairedBarriers empty_barriers(bool paired) { return {empty_.data(), paired}; }
 
   /// The slot will be full once TMA has reported this many bytes to its `full_barrier`.
   WEFT_DEVICE void expect_bytes(Position at, std::uint32_t bytes) {

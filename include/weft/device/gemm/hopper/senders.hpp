@@ -22,10 +22,8 @@ class SenderWarps {
  public:
   static constexpr int lanes = 96;
   static constexpr int copy_batch = 11;
-  static constexpr int reduce_batch = 6;
+  static constexpr int reduce_batch = 2;
   static constexpr int reduce_group = 4;
-
-  bool rows_; WEFT_DEVICE explicit SenderWarps(bool rows) : rows_(rows) {}
 
   WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x) - FirstLane; }
 
@@ -50,11 +48,11 @@ class SenderWarps {
     ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, to, outbox, bytes);
   }
 
-  WEFT_DEVICE bool is_in_outbox(const std::byte* address) const { return rows_ && __isShared(address) != 0; }
+  WEFT_DEVICE static bool is_in_outbox(const std::byte* address) { return __isShared(address) != 0; }
 
   WEFT_DEVICE static void push_rows(Rows outbox, Extent extent, Rows to) {
     constexpr int warps = lanes / 32;
-    const int warp = __shfl_sync(~0U, lane() / 32, 0);
+    const int warp = uniform(lane() / 32);
     if (!is_elected()) return;
     WEFT_NO_UNROLL
     for (int row = warp; row < extent.rows; row += warps) {

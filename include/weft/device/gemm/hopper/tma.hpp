@@ -21,6 +21,12 @@ WEFT_DEVICE bool is_elected() {
   return elected != 0;
 }
 
+/// Tells the compiler that a value is the same in all lanes, as wgmma's and TMA's operands must be.
+template <class T>
+WEFT_DEVICE T uniform(T value) {
+  return __shfl_sync(~0U, value, 0);
+}
+
 /// What one instruction loads: where it begins in a tensor map, and in a stage.
 struct Box {
   int x;

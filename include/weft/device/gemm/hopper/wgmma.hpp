@@ -79,21 +79,33 @@ WEFT_DEVICE std::uint64_t describe(const void* start, std::uint64_t layout, std:
 #define WEFT_N256 WEFT_N224 ", " \
   "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define WEFT_WGMMA(n, type) asm volatile( \
+  "{ .reg .pred p; setp.ne.s32 p, %132, 0;" \
   "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {" WEFT_N##n \
-  "}, %128, %129, 1, 1, 1, %130, %131;" \
+  "}, %128, %129, p, 1, 1, %130, %131; }" \
   : WEFT_SUMS_64(0), WEFT_SUMS_64(64) \
-  : "l"(a), "l"(b), "n"(A == Major::mn ? 1 : 0), "n"(B == Major::mn ? 1 : 0))
+  : "l"(a), "l"(b), "n"(a_major == Major::mn ? 1 : 0), "n"(b_major == Major::mn ? 1 : 0), "r"(adds))
 #define WEFT_WGMMA_OF_WIDTH(n) \
-  if constexpr (Width == (n) && Operands == Type::bf16) WEFT_WGMMA(n, "bf16"); \
-  if constexpr (Width == (n) && Operands == Type::fp16) WEFT_WGMMA(n, "f16")
+  if constexpr (width == (n) && operands == Type::bf16) WEFT_WGMMA(n, "bf16"); \
+  if constexpr (width == (n) && operands == Type::fp16) WEFT_WGMMA(n, "f16")
 // clang-format on
 
-template <Type Operands, Major A, Major B, int Width>
-struct Wgmma {
-  static constexpr Major b_major = B;
+inline constexpr int instruction_count = 64;
 
-  /// Starts sums += a b.
-  WEFT_DEVICE static void start(Sums& sums, std::uint64_t a, std::uint64_t b) {
+constexpr int instruction_for(Type operands, Major a, Major b, int width) {
+  return (width / width_step - 1) * 8 + (operands == Type::fp16 ? 4 : 0) +
+         (a == Major::mn ? 2 : 0) + (b == Major::mn ? 1 : 0);
+}
+
+template <int Instruction>
+struct Wgmma {
+  static constexpr int width = (Instruction / 8 + 1) * width_step;
+  static constexpr Type operands = Instruction / 4 % 2 == 1 ? Type::fp16 : Type::bf16;
+  static constexpr Major a_major = Instruction / 2 % 2 == 1 ? Major::mn : Major::k;
+  static constexpr Major b_major = Instruction % 2 == 1 ? Major::mn : Major::k;
+  static_assert(instruction_for(operands, a_major, b_major, width) == Instruction);
+
+  /// Starts sums += a b, or sums = a b if `adds` is 0.
+  WEFT_DEVICE static void start(Sums& sums, std::uint64_t a, std::uint64_t b, int adds) {
     WEFT_WGMMA_OF_WIDTH(32);
     WEFT_WGMMA_OF_WIDTH(64);
     WEFT_WGMMA_OF_WIDTH(96);
@@ -131,6 +143,12 @@ WEFT_DEVICE void wgmma_wait() {
 WEFT_DEVICE void pin(Sums& sums) {
   WEFT_UNROLL
   for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+}
+
+/// Tells the compiler that whatever the registers hold will do.
+WEFT_DEVICE void take_as_is(Sums& sums) {
+  WEFT_UNROLL
+  for (float& sum : sums) asm volatile("" : "=f"(sum));
 }
 
 /// Stores a warp's 16x16 tile of 16-bit values. Lane l passes the address of row l % 16, column
