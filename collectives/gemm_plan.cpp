@@ -72,7 +72,6 @@ int group_rows(int tile_rows, int teams) {
 }
 
 int quickest_shots(const Machine& machine, Index packs, bool scatters, bool fits_whole) {
-  constexpr double senders_share = 0.6;  // Of the rate that a whole block would reach.
   const LinkFigures& links = machine.links;
   const auto bytes = static_cast<double>(packs * machine.pack_bytes() * machine.teams);
   const double sending = bytes / (senders_share * links.packet_rate);

@@ -13,6 +13,8 @@ namespace weft {
 
 inline constexpr Shape largest_store_tile{128, 256};
 inline constexpr int largest_split = 8;
+/// Of the rate at which a whole block would move packets.
+inline constexpr double senders_share = 0.45;
 
 struct ProductSizes {
   device::Weave rows;  ///< With `columns`, of the largest result that any rank computes.

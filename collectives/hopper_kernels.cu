@@ -106,11 +106,11 @@ Boxes boxes_of_b(const device::GemmJob& job, Major major, const BlockPlan& plan)
 }
 
 void plan_stages(const device::GemmJob& job, BlockPlan& plan) {
-  constexpr int early_bytes = 192 << 10;
   const device::Schedule& schedule = job.schedule;
   const int outbox_columns = round_up(static_cast<int>(schedule.store_tile.columns), 16);
   plan.outbox_pitch = device::Extent{1, outbox_columns * job.out.element_bytes}.pitch();
-  plan.outbox_bytes = round_up(static_cast<int>(schedule.tile.rows), 16) * plan.outbox_pitch;
+  const int outbox_rows = round_up(static_cast<int>(schedule.tile.rows), 16) + spare_outbox_rows;
+  plan.outbox_bytes = outbox_rows * plan.outbox_pitch;
   plan.loaded_bytes = plan.a.bytes() + plan.b.bytes();
   plan.stage_bytes = plan.b.offset + plan.b.bytes();
   const auto stages_in = [&](int bytes) { return std::min(+most_stages, bytes / plan.stage_bytes); };
@@ -119,8 +119,8 @@ void plan_stages(const device::GemmJob& job, BlockPlan& plan) {
   // Senders that wait for peers may keep the outbox for long.
   const int steps_to_send = job.is_collective() ? 24 : 9;
   plan.narrow_steps = plan.narrow_stages < plan.stages ? steps_to_send : plan.steps;
-  plan.enough_stages = 4;
-  plan.early_steps = job.is_supplied() ? early_bytes / plan.b.bytes() : 0;
+  const int early_bytes = job.is_supplied() ? 192 << 10 : 64 << 10;
+  plan.early_steps = early_bytes / plan.b.bytes();
 }
 
 BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
@@ -132,7 +132,6 @@ BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
   plan.a = boxes_of_a(job, a);
   plan.b = boxes_of_b(job, b, plan);
   plan.strips = device::Divisor(job.source.weave.strips);
-  plan.tile_columns = device::Divisor(columns);
   plan.split = device::Divisor(schedule.split);
   plan.steps = static_cast<int>(ceil_div<Index>(job.source.a.columns, box_side));
   plan.multipliers = ceil_div(static_cast<int>(schedule.tile.rows), box_side);
@@ -144,6 +143,7 @@ BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
   plan.has_single_boxes = plan.a.runs * plan.a.per_run == 1 && plan.b.per_run == 1 &&
                           plan.b.runs == (plan.paired ? 2 : 1);
   plan.b_streams = schedule.tile_rows <= (plan.paired ? 2 : 1);
+  plan.admits_successor = job.route.kind == device::Route::local && !job.source.supply.borrows_slots;
   plan_stages(job, plan);
   return plan;
 }

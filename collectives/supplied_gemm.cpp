@@ -167,9 +167,8 @@ class SuppliedGemm {
   }
 
   void land_in_staging(const SupplySizes& sizes, Index each, device::Source& source) const {
-    const device::Mailboxes& layout = call_.peers().mailboxes;
     source.supply.borrows_slots = !fits_porch(sizes, each);
-    const Index offset = source.supply.borrows_slots ? layout.slots_offset : layout.porch_offset();
+    const Index offset = call_.peers().mailboxes.porch_offset();
     std::byte* const data = call_.peers().mailbox + offset;
     const Index pitch = staged_pitch(sizes.columns);
     const int bytes = size_of(gemm_.a.type);

@@ -1,6 +1,7 @@
 #include "collectives/supply_plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace weft {
@@ -12,11 +13,20 @@ using device::Divisor;
 constexpr Index element_bytes = device::Supply::element_bytes;
 constexpr Index step_columns = 64;
 constexpr Index most_chunks = 4;
-constexpr Index chunks_per_staging = 14;
+constexpr double rounds_per_chunk = 2;
 
 /// The rows of a shard in one tile.
 Index turn_rows(const device::Weave& weave) {
   return weave.strips > 1 ? weave.strip_rows : largest_store_tile.rows;
+}
+
+/// Rows that come in chunks keep a tile from stalling if they arrive as fast as it goes through K.
+/// That is the most that its first wave may need, however narrow B is.
+Index first_band_turns(const Machine& machine, const device::Weave& weave) {
+  constexpr double microseconds_per_k = 0.008;
+  const double rows = machine.links.rate * microseconds_per_k / element_bytes;
+  const Index turns = std::llround(rows) / largest_store_tile.rows;
+  return std::max<Index>(square_rows(machine.teams), weave.strips > 1 ? turns : 0);
 }
 
 /// What one of at most `channels` carries of a chunk. A team has many loads in flight from one long
@@ -33,7 +43,7 @@ Shape window_of(Shape chunk, Index channels) {
 bool is_quicker_in_packets(const Machine& machine, Index packs) {
   const auto bytes = static_cast<double>(packs * machine.pack_bytes() * machine.ranks);
   const LinkFigures& links = machine.links;
-  return bytes * machine.teams / links.packet_rate < links.fenced_round;
+  return bytes * machine.teams / (senders_share * links.packet_rate) < links.fenced_round;
 }
 
 }  // namespace
@@ -62,15 +72,16 @@ device::Supply plan_supply(const Machine& machine, const SupplySizes& sizes, Ind
   const Index turn = turn_rows(sizes.rows);
   const Index most_bands = device::Tally::most_stages - most_chunks + 1;
   const Index band_turns =
-      std::max<Index>(square_rows(machine.teams), ceil_div(length, turn * most_bands));
+      std::max(first_band_turns(machine, sizes.rows), ceil_div(length, turn * most_bands));
   const Index rows = std::min(length, band_turns * turn);
 
   // A chunk of a shard along K is of no use before the shards to its left are whole.
   const Index columns = std::max<Index>(sizes.share_columns, 1);
-  const Index bytes = rows * columns * element_bytes;
-  const Index worthwhile = bytes * sizes.rows.strips * chunks_per_staging / sizes.staging_bytes;
+  const auto bytes = static_cast<double>(rows * sizes.rows.strips * columns * element_bytes);
+  const auto worthwhile =
+      static_cast<Index>(bytes / machine.links.rate / (rounds_per_chunk * machine.links.fenced_round));
   const Index wanted =
- sizes.rows.strips > 1 ? std::clamp<Index>(worthwhile, 1, most_chunks) : 1;
+      sizes.rows.strips > 1 ? std::clamp<Index>(worthwhile, 1, most_chunks) : 1;
   const Index chunk_columns = round_up(ceil_div(columns, wanted), step_columns);
   const Index chunks = ceil_div(columns, chunk_columns);
 

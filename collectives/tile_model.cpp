@@ -14,11 +14,13 @@ constexpr int groups_of_sms = 8;
 
 // In an SM's cycles, or bytes for each.
 constexpr double sums_per_cycle = 32;
-constexpr double cache_rate = 34;
-constexpr double memory_rate = 19;  // If all SMs load at once.
+constexpr double intake_rate = 54;
+constexpr double cache_rate = 38;   // If all SMs load at once.
+constexpr double memory_rate = 13;  // Likewise.
+constexpr double shortest_step = 280;
 constexpr double step_overhead = 40;
-constexpr double tile_overhead = 600;
-constexpr double split_overhead = 1500;
+constexpr double tile_overhead = 1200;
+constexpr double split_overhead = 2000;  // For each helper.
 constexpr double lending_rate = 32;
 constexpr double store_rate = 20;
 constexpr double reduction_overhead = 12000;
@@ -51,23 +53,24 @@ double cycles(const Machine& machine, const Candidate& way, bool reduces) {
   const double width = real(round_up(way.tile.columns, way.halves > 1 ? box : width_step) * way.halves);
   const double multiplying = real(round_up(way.tile.rows, box)) * width / sums_per_cycle;
   const bool paired = way.split == 1 && way.tile_rows() > 1 && way.tiles() % 2 == 0;
-  const double loading =
-      (real(way.tile.rows) + (paired ? width / 2 : width)) * 2 * box / cache_rate;
-  const double step = std::max(multiplying, loading) + step_overhead;
+  const double b_rows = real(way.tile.columns * way.halves);
+  const double busy = std::min(real(way.tiles() * way.split) / machine.teams, 1.0);
+  const double taking_in = (rows + b_rows) * 2 * box / intake_rate;
+  const double loading = (rows + (paired ? b_rows / 2 : b_rows)) * 2 * box * busy / cache_rate;
+  const double step = std::max({multiplying + step_overhead, taking_in, loading, shortest_step});
 
   const double result_bytes = 2 * rows * real(way.tile.columns);
   const double sending =
       reduces ? reduction_overhead + result_bytes / reduction_rate : result_bytes / store_rate;
   const double tile =
-      real(ceil_div<Index>(way.steps(), way.split)) * step + tile_overhead + multiplying;
+      real(ceil_div<Index>(way.steps(), way.split)) * step + tile_overhead + multiplying / 2;
   const double waves = real(ceil_div<Index>(way.tiles(), machine.teams));
   const double working = tile + (waves - 1) * std::max(tile, sending);
   const double streaming =
       2 * real(way.depth) * real(way.product.columns * way.halves) / (memory_rate * machine.teams);
-  const double lending = (way.split - 1) * 4 * rows * width / lending_rate;
+  const double lending = (way.split - 1) * (split_overhead + 4 * rows * width / lending_rate);
   // The nearer the lesser limit is to the greater, the more often it is felt.
-  return std::max(working, streaming) + 0.15 * std::min(working, streaming) + sending +
-         (way.split > 1 ? split_overhead + lending : 0);
+  return std::max(working, streaming) + 0.15 * std::min(working, streaming) + sending + lending;
 }
 
 /// Keeps an earlier entry, with its wider tile or fewer blocks, unless a later one is clearly
@@ -82,7 +85,7 @@ class Contest {
     const int most = std::clamp(ceil_div(machine_.teams, groups_of_sms), 2, largest_split);
     for (way.split = 1; way.split <= most && fits(machine_, way); ++way.split) {
       const double time = cycles(machine_, way, reduces_);
-      if (time >= 0.97 * best_) continue;
+      if (time >= 0.99 * best_) continue;
       best_ = time;
       winner_ = way;
     }

@@ -29,9 +29,9 @@ struct Machine {
   /// A GPU's slots and boxes share out a fixed budget, but a slot always holds a rank's slice of a
   /// store tile.
   [[nodiscard]] constexpr device::Mailboxes mailboxes() const {
-    constexpr int slot_mebibytes = 28;
+    constexpr int staging_bytes = 32 << 20;
     if (backend == Backend::cpu) {
-      return {teams, ranks, 256 << 10, 8 << 10, 128 << 10, 2 << 10, slot_mebibytes << 20};
+      return {teams, ranks, 256 << 10, 8 << 10, 128 << 10, 2 << 10, staging_bytes};
     }
     const auto share = [&](int mebibytes, int least, int most) {
       const int each = (mebibytes << 20) / (2 * teams * ranks) / 1024 * 1024;
@@ -39,11 +39,11 @@ struct Machine {
     };
     return {teams,
             ranks,
-            share(slot_mebibytes, (66 << 10) / ranks + (3 << 10), 256 << 10),
+            share(29, (66 << 10) / ranks + (3 << 10), 256 << 10),
             share(12, 2 << 10, 64 << 10),
-            share(15, 2 << 10, 128 << 10),
+            share(14, 2 << 10, 128 << 10),
             share(5, 1 << 10, 32 << 10),
-            slot_mebibytes << 20};
+            staging_bytes};
   }
 
  private:

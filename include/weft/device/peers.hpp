@@ -76,8 +76,8 @@ struct alignas(128) LinkEnd {
 ///
 /// For each team, parity and sender, there is a letter, a cell and a slot. A cell holds the
 /// channel's packet box, and the link's slot and box. The channels' slots lie together at the end,
-/// where a product may borrow them all as `staging_bytes` for its gathered operand. A small operand
-/// lands in the *porch* before them, which serves nothing else.
+/// after the *porch*. A product's gathered operand lands there, and if it is large, borrows the slots
+/// too: up to `staging_bytes` in all.
 struct Mailboxes {
   static constexpr Index line_bytes = 128;
   static constexpr int porch_bytes = 3 << 20;
@@ -123,7 +123,7 @@ struct Mailboxes {
   /// From an even round's slot to an odd round's.
   [[nodiscard]] constexpr int set_bytes() const { return ranks * slot_bytes; }
   [[nodiscard]] constexpr Index bytes() const {
-    return std::max(slot_offset(teams, 0, 0), Index{slots_offset} + staging_bytes);
+    return std::max(slot_offset(teams, 0, 0), Index{porch_offset()} + staging_bytes);
   }
 
  private:

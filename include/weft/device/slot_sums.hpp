@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <span>
@@ -8,7 +9,7 @@
 #include "weft/device/reduce.hpp"
 
 // The sum of the slices that ranks have sent. Few warps compute it while the next tile is being
-// multiplied, so both instructions and trips to memory count.
+// multiplied, so its loops are short: a GPU that runs out of instruction cache takes twice as long.
 
 namespace weft::device::inline WEFT_PLATFORM {
 
@@ -19,52 +20,53 @@ struct Slots {
   int count;
   Extent extent;
 
+  [[nodiscard]] WEFT_DEVICE int bytes_each() const { return extent.rows * extent.pitch(); }
   [[nodiscard]] WEFT_DEVICE std::size_t size() const { return count; }
   WEFT_DEVICE Rows operator[](std::size_t i) const {
-    return {first + static_cast<Index>(i) * step, extent.pitch()};
+    return {first + Index{static_cast<int>(i)} * step, extent.pitch()};
   }
 };
 
-/// For at most `Group` slots. A slice is read as one line, padding included, so that a lane's
-/// `Size` packs lie at constant offsets. Slots that are not there count as zeros.
-template <int Size, int Group, Lanes Team, class T>
-WEFT_DEVICE void sum_few_slots(Team team, const Reducer<T>& reducer, const Slots& slots,
-                               std::span<const Rows> to) {
+/// A slice is read as one line, padding included, so that a lane's packs lie at constant offsets.
+template <Lanes Team, class T>
+WEFT_DEVICE void sum_as_lines(Team team, const Reducer<T>& reducer, const Slots& slots,
+                              std::span<const Rows> to) {
+  constexpr int size = 3;
+  constexpr int group = 2;
   constexpr unsigned stride = Team::lanes * pack_bytes;
-  if (slots.extent.empty()) return;
   const unsigned pitch = slots.extent.pitch();
   const unsigned end = slots.extent.rows * pitch;
   const unsigned rows_on = stride / pitch;
   const unsigned start = team.lane() * pack_bytes;
   unsigned row = start / pitch;
   WEFT_NO_UNROLL
-  for (unsigned at = start; at < end; at += Size * stride) {
-    const auto load = [&](int /*first*/, Terms<Size, Group>& terms) WEFT_INLINED {
-      const std::byte* line = slots.first + at;
+  for (unsigned at = start; at < end; at += size * stride) {
+    const auto load = [&](int first, Terms<size, group>& terms) WEFT_INLINED {
       WEFT_UNROLL
-      for (int s = 0; s < Group; ++s, line += slots.step) {
-        const unsigned left = s <= Group / 2 - 1 || s < slots.count ? end - at : 0;
+      for (int s = 0; s < group; ++s) {
+        const std::byte* line = slots[std::min(first + s, slots.count - 1)].data + at;
         WEFT_UNROLL
-        for (unsigned i = 0; i < Size; ++i) {
-          if (i * stride < left) terms[s][i] = load_pack(line + i * stride);
+        for (unsigned i = 0; i < size; ++i) {
+          if (i == 0 || i * stride < end - at) terms[s][i] = load_pack(line + Index{i} * stride);
         }
       }
     };
-    const std::array<Pack, Size> sums = fold<Size, Group>(reducer, Group, load);
+    const std::array<Pack, size> sums = fold<size, group>(reducer, slots.count, load);
 
-    std::array<unsigned, Size> rows{};
-    std::array<unsigned, Size> bytes{};
+    std::array<unsigned, size> rows{};
+    std::array<unsigned, size> bytes{};
     WEFT_UNROLL
-    for (unsigned i = 0; i < Size; ++i, row += rows_on) {
-      row += at + i * stride - row * pitch >= pitch ? 1 : 0;
+    for (unsigned i = 0; i < size; ++i, row += rows_on) {
+      const unsigned byte = at + i * stride;
+      row += byte - row * pitch >= pitch ? 1 : 0;
       rows[i] = row;
-      bytes[i] = at + i * stride < end ? at + i * stride - row * pitch : pitch;
+      bytes[i] = byte < end ? byte - row * pitch : pitch;
     }
     WEFT_NO_UNROLL
     for (int place = 0; place < static_cast<int>(to.size()); ++place) {
       const Rows target = to[place];
       WEFT_UNROLL
-      for (int i = 0; i < Size; ++i) {
+      for (int i = 0; i < size; ++i) {
         std::byte* const address = target.at(rows[i], bytes[i]);
         if (bytes[i] < pitch - pack_bytes) store_pack(address, sums[i]);
       }
@@ -72,16 +74,16 @@ WEFT_DEVICE void sum_few_slots(Team team, const Reducer<T>& reducer, const Slots
   }
 }
 
-/// All rows are aligned, and padded to whole packs.
+/// All rows are aligned, and padded to whole packs. A place may be one of the slots.
 template <Lanes Team, class T>
 WEFT_DEVICE void sum_slots(Team team, const Reducer<T>& reducer, const Slots& slots,
                            std::span<const Rows> to) {
-  if constexpr (Team::lanes > 1 && sizeof(T) == 2) {
-    if (slots.count <= 2) return sum_few_slots<8, 2>(team, reducer, slots, to);
-    if (slots.count <= 4) return sum_few_slots<6, 4>(team, reducer, slots, to);
-    if (slots.count <= 8) return sum_few_slots<3, 8>(team, reducer, slots, to);
+  if (slots.extent.empty()) return;
+  if constexpr (Team::lanes == 1) {
+    reduce_rows(team, reducer, slots, slots.extent, to);
+  } else {
+    sum_as_lines(team, reducer, slots, to);
   }
-  reduce_rows(team, reducer, slots, slots.extent, to);
 }
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -68,23 +68,30 @@ class TileReduction {
 
   /// If it `lags`, the tile's second shot waits until the next tile's first, by when its slices
   /// have long arrived; ranks may differ in that. `place(slice)` is where the first rows of this
-  /// rank's slice belong. `done()` is called once the tile, which may be empty, has been read.
-  template <class Place, class WithReducer, class Done>
+  /// rank's slice belong. The tile, which may be empty, lends its outbox until this returns.
+  template <class Place, class WithReducer>
   WEFT_DEVICE void add(const Parcel& tile, bool lags, const Place& place,
-                       const WithReducer& with_reducer, const Done& done) {
+                       const WithReducer& with_reducer) {
     WEFT_NO_UNROLL
-    for (bool is_new = true;; is_new = false) {
+    for (bool sends = !tile.where.empty(); sends || pending_.exists; sends = false) {
       if (pending_.exists) channel().await_signals();
-      const bool sends = is_new && !tile.where.empty() && !channel().failed();
-      Rect slice{};
-      if (sends) slice = place(send_slices(tile));
-      if (pending_.exists && !channel().failed()) reduce(pending_.where(), with_reducer);
-      pending_ = {sends, static_cast<int>(slice.row), static_cast<int>(slice.column),
-                  static_cast<int>(slice.rows), static_cast<int>(slice.columns)};
-      if (is_new) done();
-      if (!sends) return;
-      channel().signal();
-      aim(pending_.where());
+      if (channel().failed()) return;
+      const Rect next = sends ? place(send_slices(tile)) : Rect{};
+      const Rect where = pending_.where();
+      Slots slots{channel().incoming(0), peers().mailboxes.slot_bytes, peers().size,
+                  courier_.extent(where)};
+      const Rows detour = slots[peers().rank];
+      const bool aligned = courier_.takes_packs(where, keeps_);
+      if (pending_.exists) aim(where, aligned, detour);
+      // The next tile is signalled as soon as the slots of this one are free.
+      const bool signals_first = pull(slots, tile.rows.data) && aligned;
+      WEFT_NO_UNROLL
+      for (int turn = 0; turn < 2; ++turn) {
+        if (sends && signals_first == (turn == 0)) channel().signal();
+        if (turn == 0 && pending_.exists) reduce(slots, where, aligned, detour, with_reducer);
+      }
+      pending_ = {sends, static_cast<int>(next.row), static_cast<int>(next.column),
+                  static_cast<int>(next.rows), static_cast<int>(next.columns)};
       // A staged output needs the slots in between.
       if (lags && (keeps_ || !courier_.any_staged())) return;
     }
@@ -96,11 +103,6 @@ class TileReduction {
 
   [[nodiscard]] WEFT_DEVICE Rows in_slot(std::byte* slot, const Rect& slice) const {
     return {slot, courier_.extent(slice).pitch()};
-  }
-
-  /// A result that cannot be stored as whole aligned packs goes by way of this rank's own slot.
-  [[nodiscard]] WEFT_DEVICE Rows detour(const Rect& where) const {
-    return in_slot(channel().incoming(peers().rank), where);
   }
 
   /// Returns this rank's.
@@ -129,26 +131,43 @@ class TileReduction {
     return slices[peers().rank].where;
   }
 
-  /// Between the barriers of a round's two halves.
-  WEFT_DEVICE void aim(const Rect& where) const {
-    const bool aligned = courier_.takes_packs(where, keeps_);
+  /// A result that cannot be stored as whole aligned packs takes a detour by this rank's own slot.
+  WEFT_DEVICE void aim(const Rect& where, bool aligned, Rows detour) const {
     if (aligned && !keeps_) return courier_.aim_at_all(where);
-    courier_.aim_at(aligned ? rows_at(courier_.out(), where) : detour(where));
+    courier_.aim_at(aligned ? rows_at(courier_.out(), where) : detour);
+  }
+
+  /// Has the engine, if there is one, bring the slots into the outbox, and says whether it did. It
+  /// has a barrier.
+  WEFT_DEVICE bool pull(Slots& slots, std::byte* outbox) const {
+    const Team team = courier_.team();
+    if constexpr (CopyEngineTeam<Team>) {
+      const int bytes = slots.bytes_each();
+      if (!slots.extent.empty() && slots.count * bytes <= team.outbox_bytes()) {
+        team.vacate_outbox();
+        team.sync();
+        share_out(team, slots.count,
+                  [&](int i) { team.pull(slots[i].data, outbox + Index{i} * bytes, bytes); });
+        team.finish_pulls();
+        slots = {outbox, bytes, slots.count, slots.extent};
+        return true;
+      }
+    }
+    team.sync();
+    return false;
   }
 
   template <class WithReducer>
-  WEFT_DEVICE void reduce(const Rect& where, const WithReducer& with_reducer) const {
-    const bool aligned = courier_.takes_packs(where, keeps_);
-    const Slots slots{channel().incoming(0), peers().mailboxes.slot_bytes, peers().size,
-                      courier_.extent(where)};
+  WEFT_DEVICE void reduce(const Slots& slots, const Rect& where, bool aligned, Rows detour,
+                          const WithReducer& with_reducer) const {
     with_reducer([&](const auto& reducer) WEFT_INLINED {
       sum_slots(courier_.team(), reducer, slots,
                 courier_.landings(aligned && !keeps_ ? peers().size : 1));
     });
     if (__builtin_expect(aligned ? 0 : 1, 0) != 0) {
       courier_.team().sync();
-      if (keeps_) return store_output(courier_.team(), {detour(where), where}, courier_.out());
-      courier_.copy_to_all({detour(where), where});
+      if (keeps_) return store_output(courier_.team(), {detour, where}, courier_.out());
+      courier_.copy_to_all({detour, where});
     }
     if (!keeps_) courier_.unstage([&](int) { return where; });
   }

@@ -39,6 +39,14 @@ class Sink {
     done();
   }
 
+  WEFT_DEVICE void rehearse(bool begins) {
+    if (begins) {
+      saved_ = courier_.channel().mute();
+    } else {
+      courier_.channel().resume(saved_);
+    }
+  }
+
   WEFT_DEVICE void close() {
     if (!is_local()) courier_.close(delivers());
   }
@@ -107,7 +115,8 @@ class Sink {
       return keeps_sums() ? own_strip(tile.where) : slice;
     };
     TileReduction(courier_, pending_, keeps_sums())
-        .add(tile, job_.route.lags && more_tiles, place, with_reducer(), done);
+        .add(tile, job_.route.lags && more_tiles, place, with_reducer());
+    done();
   }
 
   /// Where this rank's strip of a tile belongs in its shard.
@@ -121,6 +130,7 @@ class Sink {
   const GemmJob& job_;
   Courier<Team> courier_;
   PendingSlice pending_;
+  typename Channel<Team>::Standing saved_{};
 };
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -117,11 +117,18 @@ WEFT_DEVICE void store_relaxed_pair(std::byte* address, std::array<std::uint64_t
                "l"(pair[1]));
 }
 
-/// A kernel may be launched while the one before it is ending, and so begins with this. None lets
-/// its successor in any sooner, because a peer that it waits for may need those SMs.
+/// A kernel may be launched while the one before it is ending, and so begins with this.
 WEFT_DEVICE void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Lets the next kernel's blocks take SMs once all of this one's have called it. Not for a kernel
+/// that may still wait for a peer, which could need those SMs.
+WEFT_DEVICE void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

@@ -37,6 +37,8 @@ inline constexpr int most_rows = 2 * box_side;
 inline constexpr int most_boxes = 4;
 inline constexpr int most_stages = 24;
 inline constexpr int outbox_row_bytes = 512;
+/// These let up to nine ranks' slices, each rounded up, lie side by side.
+inline constexpr int spare_outbox_rows = 8;
 
 /// Between the multipliers and the last warp, which is the loader.
 using Senders = SenderWarps<multiplier_lanes>;
@@ -48,7 +50,6 @@ struct BlockPlan {
   Boxes a;  ///< A run is a strip of the weave.
   Boxes b;  ///< If gated, a run is a box of gates and one of what they multiply.
   Divisor strips;
-  Divisor tile_columns;
   Divisor split;
   int steps;
   int multipliers;
@@ -61,7 +62,6 @@ struct BlockPlan {
   int stages;
   int narrow_stages;
   int narrow_steps;
-  int enough_stages;  ///< To hide a miss in L2.
   int early_steps;    ///< Of B, which are fetched into L2 before A can be read.
   int outbox_pitch;
   int outbox_bytes;
@@ -71,6 +71,7 @@ struct BlockPlan {
   bool paired;
   bool has_single_boxes;  ///< Of each operand, for each block.
   bool b_streams;         ///< It is read once, and should not push all else out of L2.
+  bool admits_successor;  ///< The next kernel may start early: this one waits for no peer's blocks.
 
   [[nodiscard]] constexpr bool widens() const { return narrow_steps < steps; }
 };
@@ -98,6 +99,7 @@ struct alignas(1024) Shared {
   StageRing stage_ring;
   Handover outbox_ring;
   std::uint64_t outbox_returns;
+  std::uint64_t pulled;
   std::uint64_t partial_sums;  ///< Ready in the helpers, or, in a helper, taken.
 
   [[nodiscard]] WEFT_DEVICE Rows outbox(const BlockPlan& plan) {

@@ -15,9 +15,11 @@ class OutboxLoop {
 
   WEFT_DEVICE static void multiply(const Rect& /*tile*/) {}
 
+  [[nodiscard]] WEFT_DEVICE Rows outbox() const { return shared_.outbox(plan_); }
+
   WEFT_DEVICE Rows take(const Rect& /*tile*/, const Rect& /*part*/) {
     shared_.outbox_ring.await_full(at_);
-    return shared_.outbox(plan_);
+    return outbox();
   }
 
   WEFT_DEVICE void give_back(bool more_tiles) {
@@ -50,6 +52,7 @@ WEFT_DEVICE void init_barriers(const GemmJob& job, const BlockPlan& plan, int wa
       const std::uint32_t helpers = job.schedule.split - 1;
       const std::uint32_t returners = blocks * plan.parts * Senders::lanes / warp_lanes;
       shared.outbox_ring.init(0, warps * warp_lanes, Senders::lanes);
+      ptx::mbarrier_init(&shared.pulled, std::uint32_t{Senders::lanes});
       ptx::mbarrier_init(&shared.outbox_returns, returners);
       ptx::mbarrier_init(&shared.partial_sums,
                          cluster_rank() == 0 && helpers > 0 ? helpers * warps : warps);
@@ -83,8 +86,9 @@ WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared&
     Multiplier(job, plan, role, warp, shared).run();
   } else if (warp >= multiplier_lanes / warp_lanes) {
     OutboxLoop loop(plan, shared);
+    const Senders senders(&shared.pulled, plan.outbox_bytes);
     with_family(job, [&](auto family) WEFT_INLINED {
-      run_fused<decltype(family)::value>(Senders{}, {role.team, role.part}, job, loop, shared.fused);
+      run_fused<decltype(family)::value>(senders, {role.team, role.part}, job, loop, shared.fused);
     });
   }
 }

@@ -35,6 +35,7 @@ class Loader {
       if (number == role_.team) start(corner);
       load(tile, corner, number == role_.team);
     }
+    if (plan_.admits_successor) admit_next_kernel();
     // The block must outlive its partner's last arrivals on its barriers.
     for (at_.slot = 0; plan_.paired && at_.slot < plan_.stages; ++at_.slot) {
       shared_.stage_ring.await_empty(at_);
@@ -42,12 +43,6 @@ class Loader {
   }
 
  private:
-  /// While the outbox leaves few stages, they cannot hide a miss in L2, so boxes are fetched into
-  /// L2 well ahead. Neighbouring tiles share them and take turns: fetching each box from every tile
-  /// costs more than it gains.
-  static constexpr int prefetch_steps = 5;
-  static constexpr int prefetch_turns = 4;
-
   /// Where a tile begins in the operands.
   struct Corner {
     int row;
@@ -59,7 +54,9 @@ class Loader {
   WEFT_DEVICE void start(const Corner& corner) const {
     const int end = std::min(role_.end_step, role_.first_step + plan_.early_steps);
     WEFT_NO_UNROLL
-    for (int step = role_.first_step; step < end; ++step) prefetch_b(corner, step);
+    for (int step = role_.first_step; step < end; ++step) {
+      for_each_b_box(corner, step, [&](const Box& box) { prefetch_box(operands_.b, box); });
+    }
     await_previous_kernel();
   }
 
@@ -75,14 +72,10 @@ class Loader {
       const bool is_narrow = step < wide_from;
       const int end = std::min({a_end, role_.end_step, is_narrow ? wide_from : role_.end_step});
       const int stages = is_narrow ? plan_.narrow_stages : plan_.stages;
-      const bool prefetches = stages < plan_.enough_stages;
-      if (plan_.has_single_boxes && corner.shares_b == plan_.paired && !prefetches) {
+      if (plan_.has_single_boxes && corner.shares_b == plan_.paired) {
         for_each_step(step, end, stages, [&] { load_single_boxes(corner, step); });
       } else {
-        for_each_step(step, end, stages, [&] {
-          load_boxes(corner, step);
-          if (prefetches) prefetch(tile, corner, step + prefetch_steps);
-        });
+        for_each_step(step, end, stages, [&] { load_boxes(corner, step); });
       }
     }
   }
@@ -122,19 +115,6 @@ class Loader {
   WEFT_DEVICE void load_boxes(const Corner& corner, int step) const {
     for_each_b_box(corner, step, [&](const Box& box) { load_b(box, corner.shares_b); });
     plan_.a.for_each(corner.row, step, 0, 1, [&](const Box& box) { load_a(box); });
-  }
-
-  WEFT_DEVICE void prefetch(const Rect& tile, const Corner& corner, int step) const {
-    if (step >= role_.end_step) return;
-    if ((step + plan_.tile_columns.quotient(corner.column)) % prefetch_turns == 0) {
-      plan_.a.for_each(corner.row, step, 0, 1,
-                       [&](const Box& box) { prefetch_box(operands_.a, box); });
-    }
-    if ((step + tile.row / (2 * most_rows)) % prefetch_turns == 0) prefetch_b(corner, step);
-  }
-
-  WEFT_DEVICE void prefetch_b(const Corner& corner, int step) const {
-    for_each_b_box(corner, step, [&](const Box& box) { prefetch_box(operands_.b, box); });
   }
 
   /// Of a pair that shares them, each block takes every other run.

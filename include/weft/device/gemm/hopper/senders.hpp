@@ -16,7 +16,7 @@ namespace weft::device::inline nvidia::hopper {
 ///
 /// Ordering. TMA works through the async proxy, which releases and acquires do not cover. So a
 /// proxy fence stands wherever data passes between it and ordinary accesses: after the outbox is
-/// written, and after a push has completed and before the flag.
+/// written, after a push has completed and before the flag, and after the flag and before a pull.
 template <int FirstLane>
 class SenderWarps {
  public:
@@ -24,6 +24,12 @@ class SenderWarps {
   static constexpr int copy_batch = 11;
   static constexpr int reduce_batch = 2;
   static constexpr int reduce_group = 4;
+
+  /// `pulled` is a barrier that expects an arrival from each lane.
+  WEFT_DEVICE SenderWarps(std::uint64_t* pulled, int outbox_bytes)
+      : pulled_(pulled), outbox_bytes_(outbox_bytes) {}
+
+  [[nodiscard]] WEFT_DEVICE int outbox_bytes() const { return outbox_bytes_; }
 
   WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x) - FirstLane; }
 
@@ -73,6 +79,23 @@ class SenderWarps {
     ptx::cp_async_bulk_wait_group(ptx::n32_t<0>{});
     ptx::fence_proxy_async(ptx::space_global);
   }
+
+  WEFT_DEVICE void pull(const std::byte* from, std::byte* outbox, std::uint32_t bytes) const {
+    namespace ptx = cuda::ptx;
+    ptx::fence_proxy_async(ptx::space_global);
+    ptx::mbarrier_expect_tx(ptx::sem_relaxed, ptx::scope_cta, ptx::space_shared, pulled_, bytes);
+    ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, outbox, from, bytes, pulled_);
+  }
+
+  WEFT_DEVICE void finish_pulls() const {
+    const std::uint64_t phase = cuda::ptx::mbarrier_arrive(pulled_);
+    while (!cuda::ptx::mbarrier_try_wait(pulled_, phase)) {
+    }
+  }
+
+ private:
+  std::uint64_t* pulled_;
+  int outbox_bytes_;
 };
 
 }  // namespace weft::device::inline nvidia::hopper
