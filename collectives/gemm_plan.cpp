@@ -54,21 +54,20 @@ Tiles choose_tiles(const Machine& machine, const ProductSizes& sizes) {
   return {tile, {tile.rows, std::min(tile.columns, row_bytes / sizes.element_bytes)}};
 }
 
-/// The fewest teams that finish as soon as all would; an even number if that costs under 5%.
-int teams_for(int tiles, int available) {
-  if (tiles < 2 || available < 2) return 1;
-  const int waves = ceil_div(tiles, available);
-  const int teams = ceil_div(tiles, waves);
-  if (teams % 2 == 0 || teams == tiles) return teams;
-  if (teams < available) return teams + 1;
-  return ceil_div(tiles, teams - 1) <= 1.05 * waves ? teams - 1 : teams;
+/// The fewest teams that finish as soon as all would.
+int teams_for(Shape grid, const Machine& machine) {
+  const auto tiles = static_cast<int>(std::max<Index>(grid.elements(), 1));
+  const int teams = ceil_div(tiles, ceil_div(tiles, usable_teams(machine, grid)));
+  return tiles_pair_up(machine, grid) ? round_up(teams, 2) : teams;
 }
 
-/// Each group reads all of B, so a short last one is joined to the others.
-int group_rows(int tile_rows, int teams) {
-  const int square = square_rows(teams);
+/// Each group reads all of B, so a short last one is joined to the others, unless groups must match
+/// the stages in which A is supplied.
+int group_rows(const Machine& machine, int tile_rows, bool supplied) {
+  const int square = square_rows(machine.teams);
   const int groups = std::max((tile_rows + square / 2) / square, 1);
-  return std::max(std::min(round_up(ceil_div(tile_rows, groups), 2), tile_rows), 1);
+  const int height = supplied ? square : round_up(ceil_div(tile_rows, groups), 2);
+  return std::max(std::min(height, tile_rows), 1);
 }
 
 int quickest_shots(const Machine& machine, Index packs, bool scatters, bool fits_whole) {
@@ -89,14 +88,16 @@ device::Weave plan_weave(const Machine& machine, Index rows, Index most) {
   if (machine.ranks == 1) return device::Weave::none(rows);
   const auto length = ceil_div<Index>(rows, machine.ranks);
   const Index longest = std::max<Index>(most / machine.ranks, 1);
-  // A GPU multiplies a whole tile anyway, and the CPU only its rows.
-  const Index strip = machine.backend == Backend::cpu ? even_piece(length, longest, 1)
-                                                      : std::clamp<Index>(length, 1, longest);
+  // TMA reads a column-major A in strips of 8 rows.
+  const Index multiple = length % 8 == 0 && longest % 8 == 0 && length > longest ? 8 : 1;
+  const Index strip = even_piece(length, longest, multiple);
   return {machine.ranks, static_cast<int>(strip), length, length, rows};
 }
 
-/// A tile is half as high as wide.
-int square_rows(int teams) { return 2 * static_cast<int>(std::lround(std::sqrt(teams / 2.0))); }
+/// A tile is half as high as wide. With few teams, the cache also serves the waves that follow.
+int square_rows(int teams) {
+  return 2 * std::max(static_cast<int>(std::lround(std::sqrt(teams / 2.0))), 4);
+}
 
 device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes) {
   const auto [tile, store_tile] = choose_tiles(machine, sizes);
@@ -105,8 +106,8 @@ device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes) {
   if (grid.elements() > std::numeric_limits<int>::max() / 2) {
     fail(ErrorCode::invalid_argument, "out has more than 2^30 tiles of ", tile);
   }
-  const int teams = teams_for(static_cast<int>(grid.elements()), machine.teams);
-  const int height = group_rows(static_cast<int>(grid.rows), teams);
+  const int teams = teams_for(grid, machine);
+  const int height = group_rows(machine, static_cast<int>(grid.rows), sizes.supplied);
   const int last_height = static_cast<int>(grid.rows) % height;
   return {.product = product,
           .weave = sizes.rows,
@@ -130,6 +131,15 @@ device::Schedule rotated(device::Schedule schedule, Axis axis, int rank, int ran
     schedule.first_column = static_cast<int>(Index{schedule.tile_columns} * rank / ranks);
   }
   return schedule;
+}
+
+bool tiles_pair_up(const Machine& machine, Shape grid) {
+  return machine.backend == Backend::cuda && machine.teams > 1 && grid.rows > 1 &&
+         grid.elements() % 2 == 0;
+}
+
+int usable_teams(const Machine& machine, Shape grid) {
+  return machine.teams - (tiles_pair_up(machine, grid) ? machine.teams % 2 : 0);
 }
 
 bool teams_pair_up(const device::Schedule& schedule) {

@@ -23,6 +23,7 @@ struct ProductSizes {
   std::optional<Index> depth{};  ///< K, unless ranks that need the same tile may differ in it.
   bool gated = false;
   bool reduces = false;
+  bool supplied = false;
   std::optional<Shape> store_tile{};
 
   [[nodiscard]] Shape product() const { return {rows.woven_rows(), columns}; }
@@ -39,6 +40,10 @@ int square_rows(int teams);
 
 /// Makes each rank begin at another's share of `axis`.
 device::Schedule rotated(device::Schedule schedule, Axis axis, int rank, int ranks);
+
+/// Whether a grid of tiles is best shared out among pairs of teams, which leave an odd one idle.
+bool tiles_pair_up(const Machine& machine, Shape grid);
+int usable_teams(const Machine& machine, Shape grid);
 
 /// Whether teams 2i and 2i + 1 take equally many tiles, and mostly in the same columns.
 bool teams_pair_up(const device::Schedule& schedule);

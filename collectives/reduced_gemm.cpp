@@ -18,9 +18,6 @@ Call make_reduction(device::GemmJob& job, Route::Kind kind, Shape whole, const G
   job.route.kind = kind;
   job.route.packets = plan_packets(call.machine(), job.schedule, job.out.element_bytes,
                                              kind, tuning.packet_shots);
-  // Lagging lengthens the end of the kernel, and pays only where tiles come in quick succession.
-  constexpr Index deep = 2048;
-  job.route.lags = call.machine().backend == Backend::cpu || job.source.a.columns < deep;
   if (call.peers().rank != 0) job.epilogue.row_bias = job.epilogue.column_bias = {};
   return {.variant = job.normalises() ? "rms_norm" : "",
           .type = job.out_type,

@@ -125,6 +125,7 @@ class SuppliedGemm {
                                      .element_bytes = out.element_bytes,
                                      .depth = multiplied_.columns,
                                      .gated = gemm_.activation == Activation::swiglu,
+                                     .supplied = true,
                                      .store_tile = gemm_.tuning.store_tile});
     device::GemmJob job = call_.local_job(gemm_, out, schedule);
     job.schedule.weave = rows.simplified();

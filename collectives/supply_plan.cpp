@@ -1,7 +1,6 @@
 #include "collectives/supply_plan.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 namespace weft {
@@ -18,15 +17,6 @@ constexpr double rounds_per_chunk = 2;
 /// The rows of a shard in one tile.
 Index turn_rows(const device::Weave& weave) {
   return weave.strips > 1 ? weave.strip_rows : largest_store_tile.rows;
-}
-
-/// Rows that come in chunks keep a tile from stalling if they arrive as fast as it goes through K.
-/// That is the most that its first wave may need, however narrow B is.
-Index first_band_turns(const Machine& machine, const device::Weave& weave) {
-  constexpr double microseconds_per_k = 0.008;
-  const double rows = machine.links.rate * microseconds_per_k / element_bytes;
-  const Index turns = std::llround(rows) / largest_store_tile.rows;
-  return std::max<Index>(square_rows(machine.teams), weave.strips > 1 ? turns : 0);
 }
 
 /// What one of at most `channels` carries of a chunk. A team has many loads in flight from one long
@@ -72,7 +62,7 @@ device::Supply plan_supply(const Machine& machine, const SupplySizes& sizes, Ind
   const Index turn = turn_rows(sizes.rows);
   const Index most_bands = device::Tally::most_stages - most_chunks + 1;
   const Index band_turns =
-      std::max(first_band_turns(machine, sizes.rows), ceil_div(length, turn * most_bands));
+      std::max<Index>(square_rows(machine.teams), ceil_div(length, turn * most_bands));
   const Index rows = std::min(length, band_turns * turn);
 
   // A chunk of a shard along K is of no use before the shards to its left are whole.

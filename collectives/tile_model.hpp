@@ -8,6 +8,9 @@
 
 namespace weft {
 
+/// Whether Hopper multiplies such a tile transposed, which spares it padding the rows to 128.
+bool is_swapped(Shape tile, int element_bytes, bool gated);
+
 /// Of results; at most `most_columns` of B go into it.
 Shape quickest_tile(const Machine& machine, const ProductSizes& sizes, Index most_columns);
 

@@ -105,6 +105,25 @@ TEST(Layer, TilesOfEveryWidthFollowEachOtherThroughALongK) {
   }
 }
 
+TEST(Layer, TilesOfEveryHeightTakeEveryEpilogue) {
+  for (Index height = 65; height <= 128; height += 7) {
+    const auto vector = [&](weft::Type type) {
+      return height % 2 == 0 ? std::optional(type) : std::nullopt;
+    };
+    const bool sums = height % 3 == 0;
+    expect_exact(two_teams(),
+                 {.fusion = sums ? Fusion::reduce_scatter : Fusion::none,
+                  .whole = {3 * height - 5, 500},
+                  .k = 72L * (sums ? ranks() : 1),
+                  .operands = height % 4 < 2 ? bf16 : fp16,
+                  .result = height % 5 < 2 ? fp16 : bf16,
+                  .b = {.column_major = height % 8 < 4, .line_multiple = 8},
+                  .vectors = {vector(fp32), vector(bf16), vector(fp16), vector(fp32)},
+                  .activation = height == 100 ? weft::Activation::gelu : weft::Activation::none,
+                  .tuning = {.store_tile = weft::Shape{height, 256}}});
+  }
+}
+
 TEST(Layer, ASmallOperandIsSuppliedInEitherProtocol) {
   for (const Fusion fusion : supplied_fusions) {
     for (const int shots : {0, 1}) {

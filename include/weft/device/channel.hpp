@@ -58,10 +58,6 @@ class Channel {
     }
   }
 
-  struct Standing { Counters counters; bool failed; };
-  WEFT_DEVICE Standing mute() { const Standing before{counters_, failed_}; failed_ = true; return before; }
-  WEFT_DEVICE void resume(const Standing& before) { counters_ = before.counters; failed_ = before.failed; }
-
   /// Ends the team's part in the kernel.
   WEFT_DEVICE void close() {
     if (team_.lane() != 0) return;

@@ -117,8 +117,7 @@ class Courier {
   /// completes it.
   WEFT_DEVICE void copy_to_all(const Parcel& parcel) {
     team_.sync();
-    aim_at_all(parcel.where);
-    const std::span<const Rows> all = landings(job_.peers.size);
+    const std::span<const Rows> all = aim_at_all(parcel.where);
     team_.sync();
     if (takes_packs(parcel.where, false) && parcel.rows.aligned()) {
       copy_aligned_rows(team_, parcel.rows, extent(parcel.where), all);
@@ -127,23 +126,21 @@ class Courier {
     }
   }
 
-  /// Lists, as `landings`, where such a tile is to be stored. A barrier must stand on each side. It falls to the
+  /// Lists where such a tile is to be stored. A barrier must stand on each side. It falls to the
   /// last lanes, since the first may be busy with a signal.
-  WEFT_DEVICE void aim_at_all(const Rect& where) {
+  WEFT_DEVICE std::span<const Rows> aim_at_all(const Rect& where) {
     const Peers& peers = job_.peers;
     WEFT_NO_UNROLL
     for (int i = Team::lanes - 1 - team_.lane(); i < peers.size; i += Team::lanes) {
       shared_.to[i] = landing(peers.after(i + 1), where);
     }
+    return {shared_.to.data(), static_cast<std::size_t>(peers.size)};
   }
 
   /// A list of one in the same place, so that the same code reads both.
-  WEFT_DEVICE void aim_at(Rows rows) {
+  WEFT_DEVICE std::span<const Rows> aim_at(Rows rows) {
     if (team_.lane() == Team::lanes - 1) shared_.to[0] = rows;
-  }
-
-  [[nodiscard]] WEFT_DEVICE std::span<const Rows> landings(int count) const {
-    return {shared_.to.data(), static_cast<std::size_t>(count)};
+    return {shared_.to.data(), 1};
   }
 
   /// Whether a tile can be stored as whole aligned packs: on all ranks, or in the `own` output.

@@ -64,13 +64,12 @@ concept LaneTeam = Lanes<T> && requires(const T team) {
 static_assert(LaneTeam<WholeTeam>);
 
 /// A team whose tiles wait in an *outbox*, from which its lanes can have an engine push aligned
-/// bytes, and into which it can pull them. All lanes call the three that wait; `finish_pushes` makes
+/// bytes, and into which it can pull them. All lanes call the two that wait; `finish_pushes` makes
 /// pushes count as their own stores.
 template <class T>
 concept CopyEngineTeam = LaneTeam<T> && requires(const T team, std::byte* address) {
   { team.is_in_outbox(address) } -> std::same_as<bool>;
   team.push(address, address, 16);
-  team.vacate_outbox();
   team.finish_pushes();
   { team.outbox_bytes() } -> std::convertible_to<int>;
   team.pull(address, address, 16);

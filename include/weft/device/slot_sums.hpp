@@ -20,7 +20,6 @@ struct Slots {
   int count;
   Extent extent;
 
-  [[nodiscard]] WEFT_DEVICE int bytes_each() const { return extent.rows * extent.pitch(); }
   [[nodiscard]] WEFT_DEVICE std::size_t size() const { return count; }
   WEFT_DEVICE Rows operator[](std::size_t i) const {
     return {first + Index{static_cast<int>(i)} * step, extent.pitch()};
@@ -68,13 +67,14 @@ WEFT_DEVICE void sum_as_lines(Team team, const Reducer<T>& reducer, const Slots&
       WEFT_UNROLL
       for (int i = 0; i < size; ++i) {
         std::byte* const address = target.at(rows[i], bytes[i]);
-        if (bytes[i] < pitch - pack_bytes) store_pack(address, sums[i]);
+        if (bytes[i] < pitch - pack_bytes) store_streaming(address, sums[i]);
       }
     }
   }
 }
 
-/// All rows are aligned, and padded to whole packs. A place may be one of the slots.
+/// All rows are aligned, and padded to whole packs. A place may be one of the slots. On a GPU the
+/// sums are the first to leave the cache, which keeps the slots in it.
 template <Lanes Team, class T>
 WEFT_DEVICE void sum_slots(Team team, const Reducer<T>& reducer, const Slots& slots,
                            std::span<const Rows> to) {

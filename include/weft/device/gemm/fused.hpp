@@ -24,12 +24,6 @@ struct Seat {
   int block = 0;
 };
 
-template <class MainLoop>
-WEFT_DEVICE Rows outbox_of(const MainLoop& loop) {
-  if constexpr (requires { loop.outbox(); }) return loop.outbox();
-  return {};
-}
-
 /// A fused kernel, as one team runs it. Of the main loop it asks:
 ///
 ///   multiply(tile)          begin on a tile, whose rows of A may not have arrived yet
@@ -51,7 +45,6 @@ WEFT_DEVICE void run_fused(Team team, Seat seat, const GemmJob& job, MainLoop& l
   if (musters) muster.arrive();
   sink.open();
   const int tiles = schedule.tiles();
-  bool rehearses = Known == Family::reduced_in_packets && job.route.rehearses;
   for (int number = seat.block == 0 ? seat.team : tiles;; number += schedule.teams) {
     const bool more_tiles = number + schedule.teams < tiles;
     // The supply keeps a wave of tiles ahead.
@@ -60,14 +53,7 @@ WEFT_DEVICE void run_fused(Team team, Seat seat, const GemmJob& job, MainLoop& l
     const Rect tile = schedule.tile_at(number);
     loop.multiply(tile);
     schedule.for_each_part(tile, [&](const Rect& part) WEFT_INLINED {
-      WEFT_NO_UNROLL
-      for (bool is_real = !rehearses;; is_real = true) {
-        if (rehearses) sink.rehearse(!is_real);
-        sink.send({is_real ? loop.take(tile, part) : outbox_of(loop), part}, more_tiles,
-                  [&]() WEFT_INLINED { if (is_real) loop.give_back(more_tiles); });
-        if (is_real) break;
-      }
-      rehearses = false;
+      sink.send({loop.take(tile, part), part}, [&]() WEFT_INLINED { loop.give_back(more_tiles); });
     });
     if (!more_tiles) break;
   }

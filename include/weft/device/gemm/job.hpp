@@ -105,8 +105,6 @@ struct Route {
   PacketShares packets;  ///< Of a reduction.
   Index row;         ///< With `column`, where this rank's product begins in the whole matrix.
   Index column;
-  bool lags;  ///< A tile's slices are reduced only once the next tile's are on their way.
-  bool rehearses;
   int sections;
   std::array<Deal, 3> deals;  ///< Of an all-to-all, for each section of the whole.
 };

@@ -25,26 +25,19 @@ class Sink {
   /// `tile.where` is its place in this rank's product, in woven rows. Calls `done()` as soon as
   /// the tile's rows have been read.
   template <class Done>
-  WEFT_DEVICE void send(const Parcel& tile, bool more_tiles, const Done& done) {
+  WEFT_DEVICE void send(const Parcel& tile, const Done& done) {
     const Route& route = job_.route;
-    if (is(Family::reduced_in_slices)) return reduce_in_slices(tile, more_tiles, done);
-    if (is(Family::reduced_in_packets)) return reduce_in_packets(tile, done);
+    if (is(Family::reduced_in_packets) && !tile.where.empty()) return reduce_in_packets(tile, done);
     if (is_local()) {
       keep(tile);
+    } else if (!is(Family::delivered)) {
+      if (is(Family::reduced_in_slices) && !tile.where.empty()) reduce_in_slices(tile);
     } else if (route.kind == Route::all_gather) {
       courier_.broadcast(tile.moved(route.row, route.column), job_.schedule.store_tile);
     } else {
       deal_out(tile.moved(route.row, route.column));
     }
     done();
-  }
-
-  WEFT_DEVICE void rehearse(bool begins) {
-    if (begins) {
-      saved_ = courier_.channel().mute();
-    } else {
-      courier_.channel().resume(saved_);
-    }
   }
 
   WEFT_DEVICE void close() {
@@ -102,21 +95,15 @@ class Sink {
 
   template <class Done>
   WEFT_DEVICE void reduce_in_packets(const Parcel& tile, const Done& done) {
-    if (tile.where.empty()) return done();
     const PacketReduction packets(courier_, job_.route.packets, tile);
     packets.send();
     done();
     packets.finish(keeps_sums() ? own_strip(tile.where) : tile.where, with_reducer());
   }
 
-  template <class Done>
-  WEFT_DEVICE void reduce_in_slices(const Parcel& tile, bool more_tiles, const Done& done) {
-    const auto place = [&](const Rect& slice) {
-      return keeps_sums() ? own_strip(tile.where) : slice;
-    };
-    TileReduction(courier_, pending_, keeps_sums())
-        .add(tile, job_.route.lags && more_tiles, place, with_reducer());
-    done();
+  WEFT_DEVICE void reduce_in_slices(const Parcel& tile) {
+    const TileReduction slices(courier_, tile, keeps_sums());
+    slices.run(keeps_sums() ? own_strip(tile.where) : slices.own_slice(), with_reducer());
   }
 
   /// Where this rank's strip of a tile belongs in its shard.
@@ -129,8 +116,6 @@ class Sink {
 
   const GemmJob& job_;
   Courier<Team> courier_;
-  PendingSlice pending_;
-  typename Channel<Team>::Standing saved_{};
 };
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -40,14 +40,15 @@ class Supplier {
       : team_(team), muster_(muster), job_(job), supply_(job.source.supply), shared_(shared) {}
 
   /// Delivers what all teams need for the tiles before the one with this number, and everything if
-  /// there is no such tile.
+  /// there is no such tile. It takes a stage more if it can, which spreads them over the tiles.
   WEFT_DEVICE void work_up_to(int tile) {
     const Schedule& schedule = job_.schedule;
     const int stages = tile >= schedule.tiles()
                            ? supply_.stages
                            : supply_.stages_for(schedule.rows_reached(tile) - 1, supply_.columns);
+    const int end = std::min(std::max(stages, stage_ + 1), supply_.stages);
     WEFT_NO_UNROLL
-    for (; stage_ < stages; ++stage_) deliver_stage();
+    for (; stage_ < end; ++stage_) deliver_stage();
   }
 
   /// For the last member to leave. A peer's next call may fill slots without asking, so no rank

@@ -2,7 +2,6 @@
 
 #include <cuda.h>
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -53,8 +52,8 @@ struct BlockPlan {
   Divisor split;
   int steps;
   int multipliers;
-  int width;               ///< Of the instruction.
-  int instruction;
+  int width;               ///< The columns of B that are multiplied.
+  int instruction;         ///< The number of a Step.
   std::uint64_t a_layout;  ///< For `describe`.
   int a_step_bytes;
   int stage_bytes;
@@ -69,8 +68,10 @@ struct BlockPlan {
   /// The block is one of a cluster of two. Where their tiles have the same columns, each loads half
   /// of B for both, which takes a third off the traffic from L2.
   bool paired;
+  bool swapped;
   bool has_single_boxes;  ///< Of each operand, for each block.
   bool b_streams;         ///< It is read once, and should not push all else out of L2.
+  bool out_streams;
   bool admits_successor;  ///< The next kernel may start early: this one waits for no peer's blocks.
 
   [[nodiscard]] constexpr bool widens() const { return narrow_steps < steps; }

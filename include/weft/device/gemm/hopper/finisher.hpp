@@ -14,6 +14,7 @@ namespace weft::device::inline nvidia::hopper {
 ///
 /// It branches by warp where it can. Once the compiler has lost sight of a warp's convergence, the
 /// main loop gets no uniform registers, and takes twice the instructions.
+template <bool Swapped>
 class Finisher {
  public:
   WEFT_DEVICE Finisher(const GemmJob& job, const BlockPlan& plan, int warp, Shared& shared)
@@ -69,8 +70,8 @@ class Finisher {
 
   /// A gated tile's results end up in the first half of the sums.
   WEFT_DEVICE void apply_epilogue(Sums& sums) const {
-    if (job_.epilogue.has_vectors()) apply_vectors(sums);
-    const bool gated = job_.epilogue.gated();
+    if (job_.epilogue.has_vectors()) Swapped ? apply_swapped_vectors(sums) : apply_vectors(sums);
+    const bool gated = !Swapped && job_.epilogue.gated();
     with_activation(job_.epilogue.activation, [&](const auto& f) WEFT_INLINED {
       for_each_box(boxes(), [&](int first) WEFT_INLINED {
         if (gated && first / sums_per_box % 2 == 1) return;
@@ -91,7 +92,7 @@ class Finisher {
     if (plan_.narrow_stages < plan_.stages) sync();  // No warp may still read the last stages.
     if (__builtin_expect(job_.out_type == Type::bf16, 1)) {
       fill_outbox([&] { store_narrow<bf16>(sums, columns); });
-    } else if (job_.out_type == Type::fp16) {
+    } else if (Swapped || job_.out_type == Type::fp16) {
       fill_outbox([&] { store_narrow<fp16>(sums, columns); });
     } else {
       // The outbox holds only two boxes of fp32.
@@ -110,6 +111,9 @@ class Finisher {
  private:
   WEFT_DEVICE static int lane() { return index() % warp_lanes; }
   [[nodiscard]] WEFT_DEVICE int warp_row() const { return warp_ * 16; }
+  [[nodiscard]] WEFT_DEVICE int swapped_column() const {
+    return warp_ / warpgroup_warps * 2 * box_side + warp_ % warpgroup_warps * 16;
+  }
   [[nodiscard]] WEFT_DEVICE int lanes() const { return plan_.multipliers * warpgroup_lanes; }
 
   [[nodiscard]] WEFT_DEVICE int boxes() const { return ceil_div(plan_.width, +box_side); }
@@ -165,11 +169,24 @@ class Finisher {
     });
   }
 
+  WEFT_DEVICE void apply_swapped_vectors(Sums& sums) const {
+    constexpr int half = 2 * sums_per_box;
+    sync();
+    const TileVectors& vectors = shared_.vectors[vectors_];
+    const Affine* first = &vectors.columns[swapped_column() + lane() / 4];
+    const std::array<Affine, 4> columns{first[0], first[8], first[box_side], first[box_side + 8]};
+    const Affine* rows = &vectors.rows[lane() % 4 * 2];
+    WEFT_UNROLL
+    for (int i = 0; i < 2 * half; ++i) {
+      sums[i] = finish(sums[i], rows[i % half / 4 * 8 + i % 2], columns[i / half * 2 + i / 2 % 2]);
+    }
+  }
+
   template <class Store>
   WEFT_DEVICE void fill_outbox(const Store& store) {
     shared_.outbox_ring.await_empty(outbox_);
     __syncwarp();
-    if (warp_row() < job_.schedule.tile.rows) store();
+    if (Swapped || warp_row() < job_.schedule.tile.rows) store();
     Senders::show_outbox();
     __syncwarp();
     shared_.outbox_ring.mark_full(outbox_);
@@ -179,6 +196,7 @@ class Finisher {
 
   template <class Half>
   WEFT_DEVICE void store_narrow(const Sums& sums, int columns) const {
+    if (Swapped) return store_swapped<Half>(sums);
     auto* row = reinterpret_cast<Half*>(
         shared_.outbox(plan_).at(warp_row() + lane() % 16, lane() / 16 * 16));
     WEFT_UNROLL
@@ -187,6 +205,19 @@ class Finisher {
       const auto pair = [&](int j) { return narrow_word<Half>({sums[i + j], sums[i + j + 1]}); };
       const std::array<std::uint32_t, 4> pairs{pair(0), pair(2), pair(4), pair(6)};
       if (2 * i < columns) store_16x16(row + 2 * i, pairs);
+    }
+  }
+
+  template <class Half>
+  WEFT_DEVICE void store_swapped(const Sums& sums) const {
+    constexpr int half = 2 * sums_per_box;
+    const int column = swapped_column() + lane() / 8 % 2 * 8 + lane() / 16 * box_side;
+    std::byte* row = shared_.outbox(plan_).at(lane() % 8, 2L * column);
+    WEFT_UNROLL
+    for (int i = 0; i < half - 4; i += 4, row += 8L * plan_.outbox_pitch) {
+      const auto pair = [&](int j) { return narrow_word<Half>({sums[i + j], sums[i + j + 1]}); };
+      const std::array<std::uint32_t, 4> pairs{pair(0), pair(2), pair(half), pair(half + 2)};
+      if (2 * i < job_.schedule.tile.rows) store_transposed(row, pairs);
     }
   }
 

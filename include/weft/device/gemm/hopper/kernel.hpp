@@ -15,11 +15,9 @@ class OutboxLoop {
 
   WEFT_DEVICE static void multiply(const Rect& /*tile*/) {}
 
-  [[nodiscard]] WEFT_DEVICE Rows outbox() const { return shared_.outbox(plan_); }
-
   WEFT_DEVICE Rows take(const Rect& /*tile*/, const Rect& /*part*/) {
     shared_.outbox_ring.await_full(at_);
-    return outbox();
+    return shared_.outbox(plan_);
   }
 
   WEFT_DEVICE void give_back(bool more_tiles) {
@@ -83,10 +81,11 @@ WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared&
   }
   await_previous_kernel();
   if (warp < plan.multipliers * warpgroup_warps) {
-    Multiplier(job, plan, role, warp, shared).run();
+    if (plan.swapped) return Multiplier<true>(job, plan, role, warp, shared).run();
+    Multiplier<false>(job, plan, role, warp, shared).run();
   } else if (warp >= multiplier_lanes / warp_lanes) {
     OutboxLoop loop(plan, shared);
-    const Senders senders(&shared.pulled, plan.outbox_bytes);
+    const Senders senders(&shared.pulled, plan.outbox_bytes, plan.out_streams);
     with_family(job, [&](auto family) WEFT_INLINED {
       run_fused<decltype(family)::value>(senders, {role.team, role.part}, job, loop, shared.fused);
     });

@@ -4,10 +4,13 @@
 
 #include "weft/device/gemm/hopper/block.hpp"
 #include "weft/device/gemm/hopper/finisher.hpp"
+#include "weft/device/gemm/hopper/steps.hpp"
 
 namespace weft::device::inline nvidia::hopper {
 
-/// A warpgroup that multiplies 64 rows of each tile and leaves them, finished, in the outbox.
+/// A warpgroup that multiplies its part of each tile and leaves it, finished, in the outbox.
+/// Swapped sums lie in other registers, so the two kinds share no code.
+template <bool Swapped>
 class Multiplier {
  public:
   WEFT_DEVICE Multiplier(const GemmJob& job, const BlockPlan& plan, Role role, int warp,
@@ -15,7 +18,7 @@ class Multiplier {
       : job_(job), plan_(plan), role_(role), warp_(warp), shared_(shared) {}
 
   WEFT_DEVICE void run() {
-    Finisher finisher(job_, plan_, warp_, shared_);
+    Finisher<Swapped> finisher(job_, plan_, warp_, shared_);
     const Schedule& schedule = job_.schedule;
     for (int number = role_.team; number < schedule.tiles(); number += schedule.teams) {
       if (job_.epilogue.has_vectors() && role_.part == 0)
@@ -24,8 +27,8 @@ class Multiplier {
       take_as_is(sums);
       multiply(sums, number == role_.team ? 0 : plan_.narrow_steps);
       if (__builtin_expect(schedule.split > 1 || !job_.epilogue.is_empty(), 0)) {
-        if (role_.part > 0) return finisher.lend(sums, schedule.tile_at(number));
-        if (schedule.split > 1) finisher.add_lent(sums, schedule.tile_at(number));
+        if (!Swapped && role_.part > 0) return finisher.lend(sums, schedule.tile_at(number));
+        if (!Swapped && schedule.split > 1) finisher.add_lent(sums, schedule.tile_at(number));
         finisher.apply_epilogue(sums);
       }
       finisher.hand_over(sums);
@@ -33,27 +36,21 @@ class Multiplier {
   }
 
  private:
-  /// The one list of instantiations: only this short loop is compiled for each instruction.
-  template <int First = 0, int Count = instruction_count>
+  /// The one list of instantiations: only this short loop is compiled for each Step.
+  template <int First = Swapped ? usual_steps : 0, int Count = Swapped ? swapped_steps : usual_steps>
   WEFT_DEVICE void multiply(Sums& sums, int wide_from) {
     if constexpr (Count == 1) {
-      multiply_with<Wgmma<First>>(sums, wide_from);
+      multiply_with<First>(sums, wide_from);
     } else if (plan_.instruction < First + Count / 2) {
       multiply<First, Count / 2>(sums, wide_from);
     } else {
-      multiply<First + Count / 2, Count / 2>(sums, wide_from);
+      multiply<First + Count / 2, Count - Count / 2>(sums, wide_from);
     }
   }
 
   /// A stage is refilled by both blocks of a pair, so each warp tells both when it has read one.
-  template <class Instruction>
+  template <int Number>
   WEFT_DEVICE void multiply_with(Sums& sums, int wide_from) {
-    constexpr Major b_major = Instruction::b_major;
-    const std::byte* const a = &shared_.pool[warp_ / warpgroup_warps * box_bytes];
-    const std::byte* const b = &shared_.pool[plan_.b.offset];
-    const bool is_plain = Instruction::a_major == Major::k;
-    const std::uint64_t a_layout = is_plain ? box_layout(Major::k) : plan_.a_layout;
-    const std::uint32_t a_step = (is_plain ? step_bytes(Major::k) : plan_.a_step_bytes) / 16U;
     const PairedBarriers read = shared_.stage_ring.empty_barriers(plan_.paired);
     int previous = 0;
     int step = role_.first_step;
@@ -67,9 +64,7 @@ class Multiplier {
       wgmma_begin();
       WEFT_UNROLL
       for (int i = 0; i < box_side / instruction_depth; ++i) {
-        Instruction::start(sums, describe(a, a_layout, stage + i * a_step),
-                           describe(b, box_layout(b_major), stage + i * step_bytes(b_major) / 16),
-                           i == 0 && is_first ? 0 : 1);
+        start<Number>(sums, stage, i, i == 0 && is_first ? 0 : 1);
       }
       wgmma_commit();
       wgmma_wait<1>();
@@ -80,6 +75,30 @@ class Multiplier {
     wgmma_wait<0>();
     read.arrive(previous);
     pin(sums);
+  }
+
+  /// Starts the `i`th 16 of a stage's K.
+  template <int Number>
+  WEFT_DEVICE void start(Sums& sums, std::uint32_t stage, int i, int adds) const {
+    constexpr Step way = step_with(Number);
+    const int warpgroup = warp_ / warpgroup_warps;
+    const bool is_usual = way.a == Major::k;
+    const auto a = [&](int box) {
+      const int step = is_usual ? step_bytes(Major::k) : plan_.a_step_bytes;
+      return describe(&shared_.pool[box * box_bytes],
+                      is_usual ? box_layout(Major::k) : plan_.a_layout, stage + i * (step / 16U));
+    };
+    const auto b = [&](int box) {
+      return describe(&shared_.pool[plan_.b.offset + box * box_bytes], box_layout(way.b),
+                      stage + i * step_bytes(way.b) / 16);
+    };
+    if constexpr (Swapped) {
+      constexpr int half = 2 * sums_per_box;
+      start_wgmma<way.operands, way.b, way.a, way.width, 0>(sums, b(2 * warpgroup), a(0), adds);
+      start_wgmma<way.operands, way.b, way.a, way.width, half>(sums, b(2 * warpgroup + 1), a(0), adds);
+    } else {
+      start_wgmma<way.operands, way.a, way.b, way.width, 0>(sums, a(warpgroup), b(0), adds);
+    }
   }
 
   const GemmJob& job_;

@@ -19,7 +19,6 @@ inline constexpr int box_side = 64;
 inline constexpr int box_row_bytes = 2 * box_side;
 inline constexpr int box_bytes = box_side * box_row_bytes;
 inline constexpr int instruction_depth = 16;
-inline constexpr int width_step = 32;  ///< Between the widths of the instructions in use.
 
 /// A warpgroup's sums for 64 rows and up to four boxes of B. Lane l of warp w holds, of each 8
 /// columns, the pair at 2 * (l % 4): first from row 16 * w + l / 4, then from the row 8 below.
@@ -59,63 +58,59 @@ WEFT_DEVICE std::uint64_t describe(const void* start, std::uint64_t layout, std:
 }
 
 // clang-format off
-#define WEFT_SUMS_4(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
+#define WEFT_SUM(i) "+f"(sums[(First + (i)) % 128])
+#define WEFT_SUMS_4(i) WEFT_SUM(i), WEFT_SUM((i) + 1), WEFT_SUM((i) + 2), WEFT_SUM((i) + 3)
 #define WEFT_SUMS_16(i) WEFT_SUMS_4(i), WEFT_SUMS_4((i) + 4), WEFT_SUMS_4((i) + 8), WEFT_SUMS_4((i) + 12)
 #define WEFT_SUMS_64(i) WEFT_SUMS_16(i), WEFT_SUMS_16((i) + 16), WEFT_SUMS_16((i) + 32), WEFT_SUMS_16((i) + 48)
 #define WEFT_N32 \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
-#define WEFT_N64 WEFT_N32 ", " \
-  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define WEFT_N96 WEFT_N64 ", " \
-  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
-#define WEFT_N128 WEFT_N96 ", " \
-  "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define WEFT_N160 WEFT_N128 ", " \
-  "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
-#define WEFT_N192 WEFT_N160 ", " \
-  "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
-#define WEFT_N224 WEFT_N192 ", " \
-  "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111"
-#define WEFT_N256 WEFT_N224 ", " \
-  "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define WEFT_N64 WEFT_N32 \
+  ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define WEFT_N72 WEFT_N64 ", %32, %33, %34, %35"
+#define WEFT_N80 WEFT_N72 ", %36, %37, %38, %39"
+#define WEFT_N88 WEFT_N80 ", %40, %41, %42, %43"
+#define WEFT_N96 WEFT_N88 ", %44, %45, %46, %47"
+#define WEFT_N104 WEFT_N96 ", %48, %49, %50, %51"
+#define WEFT_N112 WEFT_N104 ", %52, %53, %54, %55"
+#define WEFT_N120 WEFT_N112 ", %56, %57, %58, %59"
+#define WEFT_N128 WEFT_N120 ", %60, %61, %62, %63"
+#define WEFT_N160 WEFT_N128 \
+  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
+#define WEFT_N192 WEFT_N160 \
+  ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define WEFT_N224 WEFT_N192 \
+  ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111"
+#define WEFT_N256 WEFT_N224 \
+  ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define WEFT_WGMMA(n, type) asm volatile( \
   "{ .reg .pred p; setp.ne.s32 p, %132, 0;" \
   "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {" WEFT_N##n \
   "}, %128, %129, p, 1, 1, %130, %131; }" \
   : WEFT_SUMS_64(0), WEFT_SUMS_64(64) \
-  : "l"(a), "l"(b), "n"(a_major == Major::mn ? 1 : 0), "n"(b_major == Major::mn ? 1 : 0), "r"(adds))
+  : "l"(a), "l"(b), "n"(A == Major::mn ? 1 : 0), "n"(B == Major::mn ? 1 : 0), "r"(adds))
 #define WEFT_WGMMA_OF_WIDTH(n) \
-  if constexpr (width == (n) && operands == Type::bf16) WEFT_WGMMA(n, "bf16"); \
-  if constexpr (width == (n) && operands == Type::fp16) WEFT_WGMMA(n, "f16")
+  if constexpr (Width == (n) && Operands == Type::bf16) WEFT_WGMMA(n, "bf16"); \
+  if constexpr (Width == (n) && Operands == Type::fp16) WEFT_WGMMA(n, "f16")
 // clang-format on
 
-inline constexpr int instruction_count = 64;
-
-constexpr int instruction_for(Type operands, Major a, Major b, int width) {
-  return (width / width_step - 1) * 8 + (operands == Type::fp16 ? 4 : 0) +
-         (a == Major::mn ? 2 : 0) + (b == Major::mn ? 1 : 0);
+/// Starts sums += a b, or sums = a b if `adds` is 0, for the sums from `First` on.
+template <Type Operands, Major A, Major B, int Width, int First>
+WEFT_DEVICE void start_wgmma(Sums& sums, std::uint64_t a, std::uint64_t b, int adds) {
+  WEFT_WGMMA_OF_WIDTH(32);
+  WEFT_WGMMA_OF_WIDTH(64);
+  WEFT_WGMMA_OF_WIDTH(72);
+  WEFT_WGMMA_OF_WIDTH(80);
+  WEFT_WGMMA_OF_WIDTH(88);
+  WEFT_WGMMA_OF_WIDTH(96);
+  WEFT_WGMMA_OF_WIDTH(104);
+  WEFT_WGMMA_OF_WIDTH(112);
+  WEFT_WGMMA_OF_WIDTH(120);
+  WEFT_WGMMA_OF_WIDTH(128);
+  WEFT_WGMMA_OF_WIDTH(160);
+  WEFT_WGMMA_OF_WIDTH(192);
+  WEFT_WGMMA_OF_WIDTH(224);
+  WEFT_WGMMA_OF_WIDTH(256);
 }
-
-template <int Instruction>
-struct Wgmma {
-  static constexpr int width = (Instruction / 8 + 1) * width_step;
-  static constexpr Type operands = Instruction / 4 % 2 == 1 ? Type::fp16 : Type::bf16;
-  static constexpr Major a_major = Instruction / 2 % 2 == 1 ? Major::mn : Major::k;
-  static constexpr Major b_major = Instruction % 2 == 1 ? Major::mn : Major::k;
-  static_assert(instruction_for(operands, a_major, b_major, width) == Instruction);
-
-  /// Starts sums += a b, or sums = a b if `adds` is 0.
-  WEFT_DEVICE static void start(Sums& sums, std::uint64_t a, std::uint64_t b, int adds) {
-    WEFT_WGMMA_OF_WIDTH(32);
-    WEFT_WGMMA_OF_WIDTH(64);
-    WEFT_WGMMA_OF_WIDTH(96);
-    WEFT_WGMMA_OF_WIDTH(128);
-    WEFT_WGMMA_OF_WIDTH(160);
-    WEFT_WGMMA_OF_WIDTH(192);
-    WEFT_WGMMA_OF_WIDTH(224);
-    WEFT_WGMMA_OF_WIDTH(256);
-  }
-};
 
 #undef WEFT_WGMMA_OF_WIDTH
 #undef WEFT_WGMMA
@@ -124,12 +119,19 @@ struct Wgmma {
 #undef WEFT_N192
 #undef WEFT_N160
 #undef WEFT_N128
+#undef WEFT_N120
+#undef WEFT_N112
+#undef WEFT_N104
 #undef WEFT_N96
+#undef WEFT_N88
+#undef WEFT_N80
+#undef WEFT_N72
 #undef WEFT_N64
 #undef WEFT_N32
 #undef WEFT_SUMS_64
 #undef WEFT_SUMS_16
 #undef WEFT_SUMS_4
+#undef WEFT_SUM
 
 WEFT_DEVICE void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 WEFT_DEVICE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
@@ -155,6 +157,14 @@ WEFT_DEVICE void take_as_is(Sums& sums) {
 /// 8 * (l / 16).
 WEFT_DEVICE void store_16x16(void* address, const std::array<std::uint32_t, 4>& pairs) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                   shared_address(address)),
+               "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+               : "memory");
+}
+
+/// Stores four 8x8 tiles transposed. Lane l passes the address of row l % 8 of tile l / 8.
+WEFT_DEVICE void store_transposed(void* address, const std::array<std::uint32_t, 4>& pairs) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
                    shared_address(address)),
                "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
                : "memory");
