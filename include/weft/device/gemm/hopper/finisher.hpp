@@ -71,7 +71,7 @@ class Finisher {
   /// A gated tile's results end up in the first half of the sums.
   WEFT_DEVICE void apply_epilogue(Sums& sums) const {
     if (job_.epilogue.has_vectors()) Swapped ? apply_swapped_vectors(sums) : apply_vectors(sums);
-    const bool gated = !Swapped && job_.epilogue.gated();
+    const bool gated = job_.epilogue.gated();
     with_activation(job_.epilogue.activation, [&](const auto& f) WEFT_INLINED {
       for_each_box(boxes(), [&](int first) WEFT_INLINED {
         if (gated && first / sums_per_box % 2 == 1) return;
@@ -79,12 +79,7 @@ class Finisher {
         for (int i = first; i < first + sums_per_box; ++i) sums[i] = f(sums[i]);
       });
     });
-    if (!gated) return;
-    WEFT_UNROLL
-    for (int i = 0; i < 2 * sums_per_box; ++i) {
-      const int gate = i + i / sums_per_box * sums_per_box;
-      sums[i] = sums[gate] * sums[gate + sums_per_box];
-    }
+    if (!Swapped && gated) apply_gates(sums);
   }
 
   WEFT_DEVICE void hand_over(const Sums& sums) {
@@ -152,6 +147,14 @@ class Finisher {
     namespace ptx = cuda::ptx;
     while (!ptx::mbarrier_try_wait_parity(ptx::sem_acquire, ptx::scope_cluster,
                                           &shared_.partial_sums, 0)) {
+    }
+  }
+
+  WEFT_DEVICE static void apply_gates(Sums& sums) {
+    WEFT_UNROLL
+    for (int i = 0; i < 2 * sums_per_box; ++i) {
+      const int gate = i + i / sums_per_box * sums_per_box;
+      sums[i] = sums[gate] * sums[gate + sums_per_box];
     }
   }
 
