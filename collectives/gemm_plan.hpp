@@ -49,8 +49,9 @@ int usable_teams(const Machine& machine, Shape grid);
 bool teams_pair_up(const device::Schedule& schedule);
 
 /// For Route::packets. `wish` counts shots.
-device::PacketShares plan_packets(const Machine& machine, const device::Schedule& schedule, int element_bytes,
-                      device::Route::Kind kind, std::optional<int> wish);
+device::PacketShares plan_packets(const Machine& machine, const device::Schedule& schedule,
+                                  int element_bytes, device::Route::Kind kind,
+                                  std::optional<int> wish);
 
 /// For GemmPlan::packet_shots.
 int packet_shots(const device::GemmJob& job);

@@ -8,7 +8,6 @@
 
 #include "collectives/gemm_plan.hpp"
 #include "collectives/gpu_launch.hpp"
-#include "collectives/plain_job.hpp"
 #include "collectives/tile_model.hpp"
 #include "src/text.hpp"
 #include "weft/device/gemm/hopper/kernel.hpp"
@@ -107,6 +106,12 @@ Boxes boxes_of_b(const device::GemmJob& job, Major major, const BlockPlan& plan)
           .offset = round_up(plan.a.bytes(), swizzled_rows * box_row_bytes)};
 }
 
+/// For how many steps of the next tile the senders may keep the outbox.
+int steps_to_send(const device::GemmJob& job) {
+  if (job.family() == device::Family::reduced_in_slices) return 40;
+  return job.is_collective() ? 24 : 7;
+}
+
 void plan_stages(const device::GemmJob& job, BlockPlan& plan) {
   const device::Schedule& schedule = job.schedule;
   const int outbox_columns = round_up(static_cast<int>(schedule.store_tile.columns), 16);
@@ -115,12 +120,12 @@ void plan_stages(const device::GemmJob& job, BlockPlan& plan) {
   plan.outbox_bytes = outbox_rows * plan.outbox_pitch;
   plan.loaded_bytes = plan.a.bytes() + plan.b.bytes();
   plan.stage_bytes = plan.b.offset + plan.b.bytes();
-  const auto stages_in = [&](int bytes) { return std::min(+most_stages, bytes / plan.stage_bytes); };
+  const auto stages_in = [&](int bytes) {
+    return std::min(+most_stages, bytes / plan.stage_bytes);
+  };
   plan.stages = stages_in(Shared::pool_bytes - box_bytes);  // A wgmma may read past the last.
   plan.narrow_stages = std::min(stages_in(Shared::pool_bytes - plan.outbox_bytes), plan.stages);
-  // Senders that wait for peers may keep the outbox for long.
-  const int steps_to_send = job.is_collective() ? 24 : 9;
-  plan.narrow_steps = plan.narrow_stages < plan.stages ? steps_to_send : plan.steps;
+  plan.narrow_steps = plan.narrow_stages < plan.stages ? steps_to_send(job) : plan.steps;
   plan.early_steps = (plan.b_streams ? 128 << 10 : 64 << 10) / plan.b.bytes();
 }
 
@@ -136,19 +141,21 @@ BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
   plan.split = device::Divisor(schedule.split);
   plan.steps = static_cast<int>(ceil_div<Index>(job.source.a.columns, box_side));
   plan.multipliers = ceil_div(static_cast<int>(schedule.tile.rows), box_side);
-  plan.width = job.epilogue.gated() ? 2 * round_up(columns, box_side) : round_up(columns, width_step);
+  plan.width =
+      job.epilogue.gated() ? 2 * round_up(columns, box_side) : round_up(columns, width_step);
   const int height = round_up(static_cast<int>(schedule.tile.rows), height_step);
   plan.swapped = a == Major::k && schedule.split == 1 &&
                  is_swapped(schedule.tile, job.out.element_bytes, job.epilogue.gated());
-  plan.instruction = number_of({job.source.a.type, a, b, plan.swapped, plan.swapped ? height : plan.width});
+  plan.instruction =
+      number_of({job.source.a.type, a, b, plan.swapped, plan.swapped ? height : plan.width});
   plan.a_layout = slivers ? sliver_layout : box_layout(a);
   plan.a_step_bytes = slivers ? sliver_step_bytes : step_bytes(a);
   plan.parts = static_cast<int>(ceil_div(schedule.tile.columns, schedule.store_tile.columns));
   plan.has_single_boxes = plan.a.runs * plan.a.per_run == 1 && plan.b.per_run == 1 &&
                           plan.b.runs == (plan.paired ? 2 : 1);
   plan.b_streams = schedule.tile_rows <= (plan.paired ? 2 : 1);
-  plan.out_streams = schedule.product.elements() * job.out.element_bytes >= beyond_cache_bytes;
-  plan.admits_successor = job.route.kind == device::Route::local && !job.source.supply.borrows_slots;
+  plan.admits_successor =
+      job.route.kind == device::Route::local && !job.source.supply.borrows_slots;
   plan_stages(job, plan);
   return plan;
 }

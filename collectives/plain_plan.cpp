@@ -55,7 +55,8 @@ double microseconds(const LinkFigures& links, Protocol protocol, const Traffic& 
   const int shots = traffic.relayed ? 2 : 1;
   const double bytes = busiest_link_bytes(traffic);
   switch (protocol) {
-    case Protocol::packets: return shots * links.light_round + packet_cost * bytes / links.packet_rate;
+    case Protocol::packets:
+      return shots * links.light_round + packet_cost * bytes / links.packet_rate;
     case Protocol::staged: return shots * links.fenced_round + staging_cost * bytes / links.rate;
     default: return links.light_round + shots * links.fenced_round + bytes / links.rate;
   }
@@ -136,7 +137,8 @@ Tiling plan_tiling(const Machine& machine, const Traffic& traffic, Index room) {
 Index turn_bytes(const Machine& machine, const Traffic& traffic) {
   if (machine.backend == Backend::cpu) return 256 << 10;
   if (traffic.is_cut_by(Cut::sender) && !traffic.is_cut_by(Cut::receiver)) return 64 << 10;
-  if (!traffic.relayed && (traffic.source >= 0 || traffic.destination >= 0)) return 512 << 10;
+  if (traffic.source >= 0) return traffic.relayed ? 256 << 10 : 512 << 10;
+  if (traffic.destination >= 0) return traffic.relayed ? 128 << 10 : 512 << 10;
   return traffic.reduces && !traffic.relayed ? 256 << 10 : 160 << 10;
 }
 

@@ -16,8 +16,8 @@ using device::Weave;
 Call make_reduction(device::GemmJob& job, Route::Kind kind, Shape whole, const GemmCall& call,
                     const GemmTuning& tuning) {
   job.route.kind = kind;
-  job.route.packets = plan_packets(call.machine(), job.schedule, job.out.element_bytes,
-                                             kind, tuning.packet_shots);
+  job.route.packets =
+      plan_packets(call.machine(), job.schedule, job.out.element_bytes, kind, tuning.packet_shots);
   if (call.peers().rank != 0) job.epilogue.row_bias = job.epilogue.column_bias = {};
   return {.variant = job.normalises() ? "rms_norm" : "",
           .type = job.out_type,

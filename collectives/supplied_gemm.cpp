@@ -147,7 +147,8 @@ class SuppliedGemm {
                          .shape = whole_,
                          .store_tile = Shape{first, each},
                          .axis = request_.dealt ? other(request_.joined) : request_.joined,
-                         .plan = {source.supply.in_packets ? 0 : source.supply.stage_rows, source.supply.chunk_columns.value()}},
+                         .plan = {source.supply.in_packets ? 0 : source.supply.stage_rows,
+                                  source.supply.chunk_columns.value()}},
                         gemm_.tuning);
   }
 

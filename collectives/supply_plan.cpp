@@ -68,10 +68,9 @@ device::Supply plan_supply(const Machine& machine, const SupplySizes& sizes, Ind
   // A chunk of a shard along K is of no use before the shards to its left are whole.
   const Index columns = std::max<Index>(sizes.share_columns, 1);
   const auto bytes = static_cast<double>(rows * sizes.rows.strips * columns * element_bytes);
-  const auto worthwhile =
-      static_cast<Index>(bytes / machine.links.rate / (rounds_per_chunk * machine.links.fenced_round));
-  const Index wanted =
-      sizes.rows.strips > 1 ? std::clamp<Index>(worthwhile, 1, most_chunks) : 1;
+  const auto worthwhile = static_cast<Index>(bytes / machine.links.rate /
+                                             (rounds_per_chunk * machine.links.fenced_round));
+  const Index wanted = sizes.rows.strips > 1 ? std::clamp<Index>(worthwhile, 1, most_chunks) : 1;
   const Index chunk_columns = round_up(ceil_div(columns, wanted), step_columns);
   const Index chunks = ceil_div(columns, chunk_columns);
 

@@ -21,7 +21,7 @@ constexpr double memory_rate = 13;  // Likewise.
 constexpr double shortest_step = 280;
 constexpr double step_overhead = 40;
 constexpr double tile_overhead = 1200;
-constexpr double split_overhead = 2000;  // For each helper.
+constexpr double split_overhead = 2000;    // For each helper.
 constexpr double usual_head_start = 4000;  // Of B, which is fetched before A can be read.
 constexpr double supplied_head_start = 12000;
 constexpr double lending_rate = 10;
@@ -55,7 +55,8 @@ bool fits(const Machine& machine, const Candidate& way) {
 double cycles(const Machine& machine, const Candidate& way, bool reduces) {
   const auto real = [](Index value) { return static_cast<double>(value); };
   const double rows = real(std::min(way.tile.rows, way.product.rows));
-  const double width = real(round_up(way.tile.columns, way.halves > 1 ? box : width_step) * way.halves);
+  const double width =
+      real(round_up(way.tile.columns, way.halves > 1 ? box : width_step) * way.halves);
   const bool swapped = way.split == 1 && is_swapped(way.tile, way.element_bytes, way.halves > 1);
   const double height = swapped ? swapped_cost * real(round_up<Index>(way.tile.rows, 8))
                                 : real(round_up(way.tile.rows, box));
@@ -117,13 +118,17 @@ bool is_swapped(Shape tile, int element_bytes, bool gated) {
 }
 
 Shape quickest_tile(const Machine& machine, const ProductSizes& sizes, Index most_columns) {
-  Candidate way{sizes.product(), {}, sizes.gated ? 2 : 1, sizes.depth.value_or(usual_depth), sizes.element_bytes,
- sizes.supplied};
+  Candidate way{sizes.product(),     {},
+                sizes.gated ? 2 : 1, sizes.depth.value_or(usual_depth),
+                sizes.element_bytes, sizes.supplied};
   Contest contest(machine, way, sizes.reduces);
-  const Index highest = std::clamp<Index>(round_up<Index>(way.product.rows, 8), 8, largest_store_tile.rows);
+  const Index highest =
+      std::clamp<Index>(round_up<Index>(way.product.rows, 8), 8, largest_store_tile.rows);
   for (Index rows = highest; rows >= std::min(highest, box); rows -= 8) {
-    for (Index columns = most_columns / way.halves; columns > 0;
-         columns -= sizes.gated ? box : columns > box ? width_step : width_step / 2) {
+    for (Index columns = most_columns / way.halves; columns > 0; columns -= sizes.gated ? box
+                                                                            : columns > box
+                                                                                ? width_step
+                                                                                : width_step / 2) {
       way.tile = {sizes.rows.strips > 1 ? sizes.rows.period() : rows, columns};
       if (rows == highest || rows == box || columns == most_columns) contest.enter_splits_of(way);
     }
@@ -137,7 +142,9 @@ int quickest_split(const Machine& machine, const device::GemmJob& job, std::opti
       {schedule.tile_rows * schedule.tile.rows, schedule.tile_columns * schedule.tile.columns},
       schedule.tile,
       job.epilogue.gated() ? 2 : 1,
-      job.source.a.columns, job.out.element_bytes, job.is_supplied()};
+      job.source.a.columns,
+      job.out.element_bytes,
+      job.is_supplied()};
   if (wish) {
     for (way.split = *wish; !fits(machine, way);) --way.split;
     return way.split;

@@ -56,9 +56,9 @@ struct GemmPlan {
   Shape tile;        ///< What a team multiplies at a time.
   Shape store_tile;  ///< What it sends at a time.
   int teams = 0;
-  int split = 1;                    ///< The blocks among which a team divides K.
-  int packet_shots = 0;             ///< 0 if no packets are used.
-  int launches = 1;                 ///< More if a gathered A is too large for the staging memory.
+  int split = 1;         ///< The blocks among which a team divides K.
+  int packet_shots = 0;  ///< 0 if no packets are used.
+  int launches = 1;      ///< More if a gathered A is too large for the staging memory.
 };
 
 WEFT_API std::string_view to_string(MainLoop loop);

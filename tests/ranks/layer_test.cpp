@@ -97,7 +97,7 @@ TEST(Layer, TilesOfEveryWidthFollowEachOtherThroughALongK) {
       ++variant;
       expect_exact(two_teams(), {.fusion = fusion,
                                  .whole = {variant % 4 < 2 ? 300 : 130, 2 * width - 8},
-                                 .k = reduces(fusion) ? 1700L * ranks() : 1700,
+                                 .k = reduces(fusion) ? 2700L * ranks() : 1700,
                                  .result = fp32,
                                  .b = {.column_major = variant % 3 != 0, .line_multiple = 8},
                                  .tuning = {.store_tile = weft::Shape{128, width}}});

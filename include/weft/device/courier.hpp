@@ -145,8 +145,8 @@ class Courier {
 
   /// Whether a tile can be stored as whole aligned packs: on all ranks, or in the `own` output.
   [[nodiscard]] WEFT_DEVICE bool takes_packs(const Rect& where, bool own) const {
-    const bool aligned = own ? out_.takes_rows() && rows_at(out_, {}).aligned()
-                             : shared_.all_aligned;
+    const bool aligned =
+        own ? out_.takes_rows() && rows_at(out_, {}).aligned() : shared_.all_aligned;
     return aligned && where.column * out_.element_bytes % pack_alignment == 0 &&
            extent(where).whole_packs();
   }

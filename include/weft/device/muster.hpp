@@ -20,8 +20,8 @@ WEFT_DEVICE void await_count(const std::uint32_t& count, int expected) {
 }
 
 /// Lets the teams of one kernel, its *members*, depend on each other. A team may wait only for work
-/// that a running team has taken on, so that the kernel still finishes however few of its blocks are resident,
-/// provided that they start in order.
+/// that a running team has taken on, so that the kernel still finishes however few of its blocks
+/// are resident, provided that they start in order.
 ///
 /// Ordering. `count` releases what the whole team has done or acquired, from peers too, and
 /// `await_count` acquires it. Both ends are on one device, so its scope is enough.

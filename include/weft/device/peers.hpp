@@ -76,8 +76,8 @@ struct alignas(128) LinkEnd {
 ///
 /// For each team, parity and sender, there is a letter, a cell and a slot. A cell holds the
 /// channel's packet box, and the link's slot and box. The channels' slots lie together at the end,
-/// after the *porch*. A product's gathered operand lands there, and if it is large, borrows the slots
-/// too: up to `staging_bytes` in all.
+/// after the *porch*. A product's gathered operand lands there, and if it is large, borrows the
+/// slots too: up to `staging_bytes` in all.
 struct Mailboxes {
   static constexpr Index line_bytes = 128;
   static constexpr int porch_bytes = 3 << 20;

@@ -38,11 +38,11 @@ struct Supply {
   Index stage_rows;
   Divisor stage_woven_rows;
   Divisor chunk_columns;
-  Index columns;          ///< Of the widest share.
-  Shape window_shape;     ///< What one channel carries of each share in a stage.
+  Index columns;       ///< Of the widest share.
+  Shape window_shape;  ///< What one channel carries of each share in a stage.
   Divisor windows_across;
-  bool in_packets;        ///< There is then one stage.
-  Divisor row_packs;      ///< Of a window.
+  bool in_packets;    ///< There is then one stage.
+  Divisor row_packs;  ///< Of a window.
   Divisor window_packs;
   ConstMatrix part;
   Deal deal;
@@ -103,7 +103,7 @@ struct Route {
 
   Kind kind;
   PacketShares packets;  ///< Of a reduction.
-  Index row;         ///< With `column`, where this rank's product begins in the whole matrix.
+  Index row;             ///< With `column`, where this rank's product begins in the whole matrix.
   Index column;
   int sections;
   std::array<Deal, 3> deals;  ///< Of an all-to-all, for each section of the whole.

@@ -32,7 +32,8 @@ class RowNormaliser {
 
   /// For a team whose own tiles are in the output. A row spans the tiles of many, so it stays to
   /// take rows only if all have started, as they have when the last one gets here.
-  WEFT_OUT_OF_LINE static void run(Team team, Muster<Team> muster, const GemmJob& job, Shared& shared) {
+  WEFT_OUT_OF_LINE static void run(Team team, Muster<Team> muster, const GemmJob& job,
+                                   Shared& shared) {
     Tally& tally = muster.tally();
     muster.count(tally.finished);
     if (!muster.all_arrived()) return;

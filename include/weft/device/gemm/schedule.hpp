@@ -11,9 +11,9 @@ namespace weft::device {
 /// The first stage of a fused kernel: which tile a team multiplies next.
 ///
 /// Team t takes tiles t, t + teams, and so on. Tiles are numbered down the columns of groups of
-/// `group_rows` tile rows, so that those in flight share operands in the cache, and so that tiles 2i
-/// and 2i + 1 mostly share their columns. All ranks have the same grid;
-/// one with a smaller product finds some tiles empty.
+/// `group_rows` tile rows, so that those in flight share operands in the cache, and so that tiles
+/// 2i and 2i + 1 mostly share their columns. All ranks have the same grid; one with a smaller
+/// product finds some tiles empty.
 struct Schedule {
   Shape product;  ///< In woven rows, like the tiles.
   Weave weave;    ///< Of the product. If it has several strips, a store tile is one turn.
@@ -39,8 +39,8 @@ struct Schedule {
     const int in_group = group_tiles.remainder(index);
     const int row = wrap(group_start + height.remainder(in_group) + first_row, tile_rows);
     const int column = wrap(height.quotient(in_group) + first_column, tile_columns);
-    return {Index{row} * static_cast<int>(tile.rows), Index{column} * static_cast<int>(tile.columns),
-            tile.rows, tile.columns};
+    return {Index{row} * static_cast<int>(tile.rows),
+            Index{column} * static_cast<int>(tile.columns), tile.rows, tile.columns};
   }
 
   /// How many rows the tiles before this one can touch, if the grid is not rotated.
@@ -64,7 +64,8 @@ struct Schedule {
     for (int row = 0; row < tile.rows; row += static_cast<int>(store_tile.rows)) {
       for (int column = 0; column < tile.columns; column += static_cast<int>(store_tile.columns)) {
         const Rect at = whole.moved(row, column);
-        visit(Rect{at.row, at.column, extent(store_tile.rows, tile.rows - row, product.rows - at.row),
+        visit(Rect{at.row, at.column,
+                   extent(store_tile.rows, tile.rows - row, product.rows - at.row),
                    extent(store_tile.columns, tile.columns - column, product.columns - at.column)});
       }
     }

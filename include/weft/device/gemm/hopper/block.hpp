@@ -61,7 +61,7 @@ struct BlockPlan {
   int stages;
   int narrow_stages;
   int narrow_steps;
-  int early_steps;    ///< Of B, which are fetched into L2 before A can be read.
+  int early_steps;  ///< Of B, which are fetched into L2 before A can be read.
   int outbox_pitch;
   int outbox_bytes;
   int parts;  ///< The store tiles of a tile.
@@ -71,7 +71,6 @@ struct BlockPlan {
   bool swapped;
   bool has_single_boxes;  ///< Of each operand, for each block.
   bool b_streams;         ///< It is read once, and should not push all else out of L2.
-  bool out_streams;
   bool admits_successor;  ///< The next kernel may start early: this one waits for no peer's blocks.
 
   [[nodiscard]] constexpr bool widens() const { return narrow_steps < steps; }

@@ -85,7 +85,7 @@ WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared&
     Multiplier<false>(job, plan, role, warp, shared).run();
   } else if (warp >= multiplier_lanes / warp_lanes) {
     OutboxLoop loop(plan, shared);
-    const Senders senders(&shared.pulled, plan.outbox_bytes, plan.out_streams);
+    const Senders senders(&shared.pulled, plan.outbox_bytes);
     with_family(job, [&](auto family) WEFT_INLINED {
       run_fused<decltype(family)::value>(senders, {role.team, role.part}, job, loop, shared.fused);
     });

@@ -37,7 +37,8 @@ class Multiplier {
 
  private:
   /// The one list of instantiations: only this short loop is compiled for each Step.
-  template <int First = Swapped ? usual_steps : 0, int Count = Swapped ? swapped_steps : usual_steps>
+  template <int First = Swapped ? usual_steps : 0,
+            int Count = Swapped ? swapped_steps : usual_steps>
   WEFT_DEVICE void multiply(Sums& sums, int wide_from) {
     if constexpr (Count == 1) {
       multiply_with<First>(sums, wide_from);
@@ -95,7 +96,8 @@ class Multiplier {
     if constexpr (Swapped) {
       constexpr int half = 2 * sums_per_box;
       start_wgmma<way.operands, way.b, way.a, way.width, 0>(sums, b(2 * warpgroup), a(0), adds);
-      start_wgmma<way.operands, way.b, way.a, way.width, half>(sums, b(2 * warpgroup + 1), a(0), adds);
+      start_wgmma<way.operands, way.b, way.a, way.width, half>(sums, b(2 * warpgroup + 1), a(0),
+                                                               adds);
     } else {
       start_wgmma<way.operands, way.a, way.b, way.width, 0>(sums, a(warpgroup), b(0), adds);
     }

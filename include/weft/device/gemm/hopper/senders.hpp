@@ -25,10 +25,9 @@ class SenderWarps {
   static constexpr int reduce_batch = 2;
   static constexpr int reduce_group = 4;
 
-  /// `pulled` is a barrier that expects an arrival from each lane. Rows that it `streams` are the first
-  /// to leave L2.
-  WEFT_DEVICE SenderWarps(std::uint64_t* pulled, int outbox_bytes, bool streams)
-      : pulled_(pulled), outbox_bytes_(outbox_bytes), streams_(streams) {}
+  /// `pulled` is a barrier that expects an arrival from each lane.
+  WEFT_DEVICE SenderWarps(std::uint64_t* pulled, int outbox_bytes)
+      : pulled_(pulled), outbox_bytes_(outbox_bytes) {}
 
   [[nodiscard]] WEFT_DEVICE int outbox_bytes() const { return outbox_bytes_; }
 
@@ -51,19 +50,21 @@ class SenderWarps {
   WEFT_DEVICE static void show_outbox() { cuda::ptx::fence_proxy_async(cuda::ptx::space_shared); }
 
   WEFT_DEVICE static void push(const std::byte* outbox, std::byte* to, std::uint32_t bytes) {
-    store_bytes(outbox, to, bytes, cache_policy(false));
+    namespace ptx = cuda::ptx;
+    ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, to, outbox, bytes);
   }
 
-  WEFT_DEVICE static bool is_in_outbox(const std::byte* address) { return __isShared(address) != 0; }
+  WEFT_DEVICE static bool is_in_outbox(const std::byte* address) {
+    return __isShared(address) != 0;
+  }
 
-  WEFT_DEVICE void push_rows(Rows outbox, Extent extent, Rows to) const {
+  WEFT_DEVICE static void push_rows(Rows outbox, Extent extent, Rows to) {
     constexpr int warps = lanes / 32;
     const int warp = uniform(lane() / 32);
     if (!is_elected()) return;
-    const std::uint64_t policy = cache_policy(streams_);
     WEFT_NO_UNROLL
     for (int row = warp; row < extent.rows; row += warps) {
-      store_bytes(outbox.at(row, 0), to.at(row, 0), extent.bytes, policy);
+      push(outbox.at(row, 0), to.at(row, 0), extent.bytes);
     }
   }
 
@@ -97,7 +98,6 @@ class SenderWarps {
  private:
   std::uint64_t* pulled_;
   int outbox_bytes_;
-  bool streams_;
 };
 
 }  // namespace weft::device::inline nvidia::hopper

@@ -8,7 +8,7 @@
 #include "weft/device/gemm/hopper/wgmma.hpp"
 #include "weft/device/platform.hpp"
 
-// Copies by TMA, with the cache hints that libcu++ does not wrap.
+// Loads of operands by TMA, with the cache hints that libcu++ does not wrap.
 
 namespace weft::device::inline nvidia::hopper {
 
@@ -80,13 +80,6 @@ WEFT_DEVICE void prefetch_map(const CUtensorMap& map) {
 WEFT_DEVICE void prefetch_box(const CUtensorMap& map, const Box& box) {
   asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&map), "r"(box.x),
                "r"(box.y));
-}
-
-WEFT_DEVICE void store_bytes(const std::byte* shared, std::byte* to, std::uint32_t bytes,
-                             std::uint64_t policy) {
-  asm volatile("cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [%0], [%1], %2, %3;" ::"l"(to),
-               "r"(shared_address(shared)), "r"(bytes), "l"(policy)
-               : "memory");
 }
 
 /// Into this block, or into both of a pair.
