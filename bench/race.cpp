@@ -66,6 +66,16 @@ Work repeated(const Context& context, const Work& once, int times) {
   return all;
 }
 
+/// Under MPS, a rank that loads a kernel may wait for ever on the peer that is already spinning in
+/// it. Building a graph loads it without a launch.
+void load_kernels([[maybe_unused]] const Context& context, [[maybe_unused]] const Work& work) {
+#ifdef WITH_GPU
+  if (on_cpu(context)) return;
+  as_graph(context, work);
+  std::ignore = max_over_ranks(0);
+#endif
+}
+
 double time_on_this_rank(const Context& context, const Work& work) {
   // The untimed run lets the host get ahead of a GPU; the barrier starts all ranks together.
   if (!on_cpu(context)) work();
@@ -94,6 +104,7 @@ Times race(const Context& context, const Contestants& contestants) {
   };
   std::map<std::string, Lane> lanes;
   for (const auto& [name, once] : contestants) {
+    load_kernels(context, once);
     once();
     const double fit =
         (on_cpu(context) ? cpu_sample_us : gpu_sample_us) / time_on_slowest_rank(context, once);

@@ -30,7 +30,8 @@ device::GemmJob GemmCall::local_job(const Gemm& gemm, const device::Output& out,
           .route = {},
           .exchange = {peers(), 0},
           .out = out,
-          .norm = {}};
+          .norm = {},
+          .fills_device = machine().teams >= state_.device->info().multiprocessors};
 }
 
 GemmPlan GemmCall::launch(device::GemmJob job, Call description, const GemmTuning& tuning) const {

@@ -154,8 +154,8 @@ BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
   plan.has_single_boxes = plan.a.runs * plan.a.per_run == 1 && plan.b.per_run == 1 &&
                           plan.b.runs == (plan.paired ? 2 : 1);
   plan.b_streams = schedule.tile_rows <= (plan.paired ? 2 : 1);
-  plan.admits_successor =
-      job.route.kind == device::Route::local && !job.source.supply.borrows_slots;
+  plan.admits_successor = job.fills_device && job.route.kind == device::Route::local &&
+                          !job.source.supply.borrows_slots && schedule.tiles() > 0;
   plan_stages(job, plan);
   return plan;
 }

@@ -50,8 +50,8 @@ class SuppliedGemm {
 
   [[nodiscard]] GemmPlan run() const {
     const SupplySizes sizes = plan_sizes();
-    const Index each =
-        request_.gathered ? std::max<Index>(sizes.rows.length, 1) : rows_per_launch(sizes);
+    const Index each = request_.gathered ? std::max<Index>(sizes.rows.length, 1)
+                                         : rows_per_launch(call_.machine(), sizes);
     GemmPlan plan = launch(sizes, 0, each);
     for (Index first = each; first < sizes.rows.length; first += each) {
       plan.launches += launch(sizes, first, each).launches;

@@ -49,11 +49,13 @@ bool fits_porch(const SupplySizes& sizes, Index rows) {
   return rows <= device::Mailboxes::porch_bytes / row_bytes;
 }
 
-Index rows_per_launch(const SupplySizes& sizes) {
+Index rows_per_launch(const Machine& machine, const SupplySizes& sizes) {
   const Index length = std::max<Index>(sizes.rows.length, 1);
   const Index room = staged_rows(sizes);
   if (length <= room) return length;
-  const Index turn = std::min(turn_rows(sizes.rows), room);
+  // Each band reads all of B, so launches take whole ones if they can.
+  const Index band = square_rows(machine.teams) * turn_rows(sizes.rows);
+  const Index turn = band <= room ? band : std::min(turn_rows(sizes.rows), room);
   return round_up(ceil_div(length, ceil_div(length, room / turn * turn)), turn);
 }
 

@@ -26,7 +26,7 @@ Index staged_rows(const SupplySizes& sizes);
 bool fits_porch(const SupplySizes& sizes, Index rows);
 
 /// How many of those one launch takes, if at least a turn fits.
-Index rows_per_launch(const SupplySizes& sizes);
+Index rows_per_launch(const Machine& machine, const SupplySizes& sizes);
 
 /// Stages and channels for a launch that takes `length` rows of each shard. The caller adds what
 /// is its own.

@@ -122,6 +122,7 @@ struct GemmJob {
   ExchangeJob exchange;
   Output out;
   RmsNorm norm;
+  bool fills_device;  ///< The rank may use all of it, so overlapping kernels exceed no share.
 
   [[nodiscard]] constexpr bool is_supplied() const { return source.supply.stages > 0; }
   [[nodiscard]] constexpr bool normalises() const { return norm.weight.size > 0; }
