@@ -72,10 +72,17 @@ class GemmCase {
     constexpr Index beyond_cache = 128 << 20;
     constexpr Index most_copies = 64;
     const Index n = share_.product.columns;
-    const Codes columns = data_.b_columns({share_.product.column, n},
+    const Index bytes = 2 * n * share_.multiplied.columns;
+    // The host makes only one period of large weights, if it is contiguous.
+    const Index made = config_.b_row_major ? n : std::min(n, RandomProduct::period);
+    const Codes columns = data_.b_columns({share_.product.column, made},
                                           {share_.multiplied.column, share_.multiplied.columns});
-    weights_.push_back(on_device(config_.b_row_major ? transposed(columns, n) : columns));
-    const Index bytes = 2 * std::ssize(columns);
+    weights_.push_back(local_memory(context_.comm, bytes));
+    auto* const first = static_cast<std::byte*>(weights_.front().get());
+    Index done = 2 * std::ssize(columns);
+    context_.upload((config_.b_row_major ? transposed(columns, n) : columns).data(), first, done);
+    for (; done < bytes; done *= 2)
+      context_.upload(first, first + done, std::min(done, bytes - done));
     while (config_.cold && std::ssize(weights_) < most_copies &&
            std::ssize(weights_) * bytes < beyond_cache) {
       weights_.push_back(local_memory(context_.comm, bytes));

@@ -20,8 +20,10 @@ RandomProduct::RandomProduct(const Problem& problem, weft::Type type, int k_shar
         values[i].push_back(decode(code));
       }
     }
-    for (Index i = 0; i < count; ++i)
-      operand.draws.push_back(static_cast<int>(random() % pool_size));
+    for (Index i = 0; i < count; ++i) {
+      const auto fresh = static_cast<int>(random() % pool_size);
+      operand.draws.push_back(i < period ? fresh : operand.draws[i - period]);
+    }
     return values;
   };
   const auto a = draw(a_, problem.m);

@@ -12,6 +12,9 @@ namespace bench {
 /// column of B, is drawn at random from a small pool of random vectors.
 class RandomProduct {
  public:
+  /// After so many, the rows of A and the columns of B repeat.
+  static constexpr Index period = 1021;
+
   /// K is divided among `k_shards` ranks, each of which rounds its partial product.
   RandomProduct(const Problem& problem, weft::Type type, int k_shards, std::uint64_t seed);
 

@@ -54,11 +54,17 @@ Tiles choose_tiles(const Machine& machine, const ProductSizes& sizes) {
   return {tile, {tile.rows, std::min(tile.columns, row_bytes / sizes.element_bytes)}};
 }
 
+/// Whether tiles come in twos that share their columns, or else many rows.
+bool have_much_in_common(Shape grid, Shape tile) {
+  constexpr Index many_rows = 40;
+  return grid.elements() % 2 == 0 && (grid.rows > 1 || tile.rows >= many_rows);
+}
+
 /// The fewest teams that finish as soon as all would.
-int teams_for(Shape grid, const Machine& machine) {
-  const auto tiles = static_cast<int>(std::max<Index>(grid.elements(), 1));
-  const int teams = ceil_div(tiles, ceil_div(tiles, usable_teams(machine, grid)));
-  return tiles_pair_up(machine, grid) ? round_up(teams, 2) : teams;
+int teams_for(const Machine& machine, Shape product, Shape tile) {
+  const auto tiles = static_cast<int>(std::max<Index>(grid_of(product, tile).elements(), 1));
+  const int teams = ceil_div(tiles, ceil_div(tiles, usable_teams(machine, product, tile)));
+  return tiles_pair_up(machine, product, tile) ? round_up(teams, 2) : teams;
 }
 
 /// Each group reads all of B, so a short last one is joined to the others, unless groups must match
@@ -102,11 +108,11 @@ int square_rows(int teams) {
 device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes) {
   const auto [tile, store_tile] = choose_tiles(machine, sizes);
   const Shape product = sizes.product();
-  const Shape grid{ceil_div(product.rows, tile.rows), ceil_div(product.columns, tile.columns)};
+  const Shape grid = grid_of(product, tile);
   if (grid.elements() > std::numeric_limits<int>::max() / 2) {
     fail(ErrorCode::invalid_argument, "out has more than 2^30 tiles of ", tile);
   }
-  const int teams = teams_for(grid, machine);
+  const int teams = teams_for(machine, product, tile);
   const int height = group_rows(machine, static_cast<int>(grid.rows), sizes.supplied);
   const int last_height = static_cast<int>(grid.rows) % height;
   return {.product = product,
@@ -133,17 +139,18 @@ device::Schedule rotated(device::Schedule schedule, Axis axis, int rank, int ran
   return schedule;
 }
 
-bool tiles_pair_up(const Machine& machine, Shape grid) {
-  return machine.backend == Backend::cuda && machine.teams > 1 && grid.rows > 1 &&
-         grid.elements() % 2 == 0;
+bool tiles_pair_up(const Machine& machine, Shape product, Shape tile) {
+  return machine.backend == Backend::cuda && machine.teams > 1 &&
+         have_much_in_common(grid_of(product, tile), tile);
 }
 
-int usable_teams(const Machine& machine, Shape grid) {
-  return machine.teams - (tiles_pair_up(machine, grid) ? machine.teams % 2 : 0);
+int usable_teams(const Machine& machine, Shape product, Shape tile) {
+  return machine.teams - (tiles_pair_up(machine, product, tile) ? machine.teams % 2 : 0);
 }
 
 bool teams_pair_up(const device::Schedule& schedule) {
-  return schedule.teams % 2 == 0 && schedule.tiles() % 2 == 0 && schedule.tile_rows > 1;
+  return schedule.teams % 2 == 0 &&
+         have_much_in_common({schedule.tile_rows, schedule.tile_columns}, schedule.tile);
 }
 
 PacketShares plan_packets(const Machine& machine, const device::Schedule& schedule,

@@ -29,6 +29,10 @@ struct ProductSizes {
   [[nodiscard]] Shape product() const { return {rows.woven_rows(), columns}; }
 };
 
+constexpr Shape grid_of(Shape product, Shape tile) {
+  return {ceil_div(product.rows, tile.rows), ceil_div(product.columns, tile.columns)};
+}
+
 /// Weaves the ranks' shards of `rows` so that a turn has at most `most` rows, or one of each shard.
 device::Weave plan_weave(const Machine& machine, Index rows, Index most);
 
@@ -42,10 +46,10 @@ int square_rows(int teams);
 device::Schedule rotated(device::Schedule schedule, Axis axis, int rank, int ranks);
 
 /// Whether a grid of tiles is best shared out among pairs of teams, which leave an odd one idle.
-bool tiles_pair_up(const Machine& machine, Shape grid);
-int usable_teams(const Machine& machine, Shape grid);
+bool tiles_pair_up(const Machine& machine, Shape product, Shape tile);
+int usable_teams(const Machine& machine, Shape product, Shape tile);
 
-/// Whether teams 2i and 2i + 1 take equally many tiles, and mostly in the same columns.
+/// Whether teams 2i and 2i + 1 take equally many tiles, which mostly share an operand.
 bool teams_pair_up(const device::Schedule& schedule);
 
 /// For Route::packets. `wish` counts shots.

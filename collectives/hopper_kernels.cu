@@ -76,27 +76,33 @@ std::optional<std::array<Operand, 2>> operands_of(const device::GemmJob& job) {
   return a && b ? std::optional(std::array{*a, *b}) : std::nullopt;
 }
 
-Boxes boxes_of_a(const device::GemmJob& job, Major major) {
+constexpr int swizzled_rows = 8;
+
+/// Where two blocks share a tile's rows of A, those come in two runs at least.
+Boxes boxes_of_a(const device::GemmJob& job, Major major, bool shared) {
   const device::Weave& weave = job.source.weave;
+  const bool halves = shared && major == Major::k && weave.strips == 1;
+  const int run_rows =
+      halves ? round_up(ceil_div(strip_rows(job), 2), swizzled_rows) : strip_rows(job);
   const int across = weave.strips > 1 ? sliver_rows : box_side;
-  const int rows = major == Major::k ? strip_rows(job) : across;
+  const int rows = major == Major::k ? run_rows : across;
   return {.major = major,
           .rows = rows,
-          .runs = weave.strips,
-          .run_step = static_cast<int>(weave.stride),
-          .per_run = ceil_div(strip_rows(job), rows),
+          .runs = halves ? 2 : weave.strips,
+          .run_step = halves ? run_rows : static_cast<int>(weave.stride),
+          .per_run = ceil_div(run_rows, rows),
           .box_step = rows,
           .offset = 0};
 }
 
 /// With fewer than 64 rows of A, a wgmma reads on into B, for sums that nobody looks at.
 Boxes boxes_of_b(const device::GemmJob& job, Major major, const BlockPlan& plan) {
-  constexpr int swizzled_rows = 8;
   const auto columns = static_cast<int>(job.schedule.tile.columns);
   const bool gated = job.epilogue.gated();
-  const int rows = major == Major::k && !gated
-                       ? round_up(ceil_div(columns, plan.paired ? 2 : 1), swizzled_rows)
-                       : box_side;
+  const int rows =
+      major == Major::k && !gated
+          ? round_up(ceil_div(columns, plan.paired && !plan.shares_a ? 2 : 1), swizzled_rows)
+          : box_side;
   return {.major = major,
           .rows = rows,
           .runs = ceil_div(columns, rows),
@@ -135,7 +141,8 @@ BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
   const bool slivers = a == Major::mn && job.source.weave.strips > 1;
   BlockPlan plan{};
   plan.paired = schedule.split == 1 && teams_pair_up(schedule);
-  plan.a = boxes_of_a(job, a);
+  plan.shares_a = plan.paired && schedule.tile_rows == 1;
+  plan.a = boxes_of_a(job, a, plan.shares_a);
   plan.b = boxes_of_b(job, b, plan);
   plan.strips = device::Divisor(job.source.weave.strips);
   plan.split = device::Divisor(schedule.split);
@@ -151,8 +158,9 @@ BlockPlan plan_block(const device::GemmJob& job, Major a, Major b) {
   plan.a_layout = slivers ? sliver_layout : box_layout(a);
   plan.a_step_bytes = slivers ? sliver_step_bytes : step_bytes(a);
   plan.parts = static_cast<int>(ceil_div(schedule.tile.columns, schedule.store_tile.columns));
-  plan.has_single_boxes = plan.a.runs * plan.a.per_run == 1 && plan.b.per_run == 1 &&
-                          plan.b.runs == (plan.paired ? 2 : 1);
+  plan.has_single_boxes = plan.a.per_run * plan.b.per_run == 1 &&
+                          plan.a.runs == (plan.shares_a ? 2 : 1) &&
+                          plan.b.runs == (plan.paired && !plan.shares_a ? 2 : 1);
   plan.b_streams = schedule.tile_rows <= (plan.paired ? 2 : 1);
   plan.admits_successor = job.fills_device && job.route.kind == device::Route::local &&
                           !job.source.supply.borrows_slots && schedule.tiles() > 0;

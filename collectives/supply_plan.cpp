@@ -76,7 +76,9 @@ device::Supply plan_supply(const Machine& machine, const SupplySizes& sizes, Ind
   const Index chunk_columns = round_up(ceil_div(columns, wanted), step_columns);
   const Index chunks = ceil_div(columns, chunk_columns);
 
-  const Shape window = window_of({rows, chunk_columns}, machine.teams);
+  // Clusters of two or four blocks must still find one for each channel.
+  const int channels = machine.teams < 16 ? machine.teams : machine.teams / 4 * 4;
+  const Shape window = window_of({rows, chunk_columns}, channels);
   const Index across = ceil_div(chunk_columns, window.columns);
   const auto divisor = [](Index value) {
     return Divisor(static_cast<int>(std::min<Index>(value, std::numeric_limits<int>::max())));

@@ -39,10 +39,7 @@ struct Candidate {
   bool supplied;
   int split = 1;
 
-  [[nodiscard]] Shape grid() const {
-    return {ceil_div(product.rows, tile.rows), ceil_div(product.columns, tile.columns)};
-  }
-  [[nodiscard]] Index tiles() const { return grid().elements(); }
+  [[nodiscard]] Index tiles() const { return grid_of(product, tile).elements(); }
   [[nodiscard]] Index steps() const { return ceil_div(depth, box); }
 };
 
@@ -61,11 +58,13 @@ double cycles(const Machine& machine, const Candidate& way, bool reduces) {
   const double height = swapped ? swapped_cost * real(round_up<Index>(way.tile.rows, 8))
                                 : real(round_up(way.tile.rows, box));
   const double multiplying = height * width / sums_per_cycle;
-  const bool paired = way.split == 1 && tiles_pair_up(machine, way.grid());
+  const bool paired = way.split == 1 && tiles_pair_up(machine, way.product, way.tile);
   const double b_rows = real(way.tile.columns * way.halves);
   const double busy = std::min(real(way.tiles() * way.split) / machine.teams, 1.0);
   const double taking_in = (rows + b_rows) * 2 * box / intake_rate;
-  const double loading = (rows + (paired ? b_rows / 2 : b_rows)) * 2 * box * busy / cache_rate;
+  const double shared_rows = way.product.rows > way.tile.rows ? b_rows : rows;
+  const double loading =
+      (rows + b_rows - (paired ? shared_rows / 2 : 0)) * 2 * box * busy / cache_rate;
   const double step = std::max({multiplying + step_overhead, taking_in, loading, shortest_step});
 
   const double result_bytes = 2 * rows * real(way.tile.columns);
@@ -73,7 +72,8 @@ double cycles(const Machine& machine, const Candidate& way, bool reduces) {
       reduces ? reduction_overhead + result_bytes / reduction_rate : result_bytes / store_rate;
   const double tile =
       real(ceil_div<Index>(way.steps(), way.split)) * step + tile_overhead + multiplying / 2;
-  const double waves = real(ceil_div<Index>(way.tiles(), usable_teams(machine, way.grid())));
+  const double waves =
+      real(ceil_div<Index>(way.tiles(), usable_teams(machine, way.product, way.tile)));
   const double working = tile + (waves - 1) * std::max(tile, sending);
   const double b_bytes = 2 * real(way.depth) * real(way.product.columns * way.halves);
   const double head_start = busy * (way.supplied ? supplied_head_start : usual_head_start);
@@ -90,12 +90,13 @@ class Contest {
   Contest(const Machine& machine, const Candidate& fallback, bool reduces)
       : machine_(machine), reduces_(reduces), winner_(fallback) {}
 
-  void enter_splits_of(Candidate way) {
+  /// Each of the `channels` of a supply needs a block.
+  void enter_splits_of(Candidate way, int channels = 0) {
     // Peers may be spinning on all SMs but this rank's share, which is spread over the groups.
     const int most = std::clamp(ceil_div(machine_.teams, groups_of_sms), 2, largest_split);
     for (way.split = 1; way.split <= most && fits(machine_, way); ++way.split) {
       const double time = cycles(machine_, way, reduces_);
-      if (time >= 0.995 * best_) continue;
+      if (time >= 0.995 * best_ || machine_.teams / way.split * way.split < channels) continue;
       best_ = time;
       winner_ = way;
     }
@@ -150,7 +151,7 @@ int quickest_split(const Machine& machine, const device::GemmJob& job, std::opti
     return way.split;
   }
   Contest contest(machine, way, false);
-  contest.enter_splits_of(way);
+  contest.enter_splits_of(way, job.source.supply.channels);
   return contest.winner().split;
 }
 

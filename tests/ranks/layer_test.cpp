@@ -124,6 +124,20 @@ TEST(Layer, TilesOfEveryHeightTakeEveryEpilogue) {
   }
 }
 
+TEST(Layer, OneRowOfManyTiles) {
+  for (const Fusion fusion : {Fusion::none, Fusion::reduce_scatter, Fusion::a_gather_rows}) {
+    for (const Index rows : {41, 64, 100}) {
+      expect_exact(
+          two_teams(),
+          {.fusion = fusion,
+           .whole = {rows, 380},
+           .k = 400L * ranks(),
+           .a = {.column_major = rows == 64, .line_multiple = 8},
+           .tuning = {.store_tile = weft::Shape{std::min<Index>(rows + ranks(), 128), 96}}});
+    }
+  }
+}
+
 TEST(Layer, ASmallOperandIsSuppliedInEitherProtocol) {
   for (const Fusion fusion : supplied_fusions) {
     for (const int shots : {0, 1}) {

@@ -55,7 +55,8 @@ class Loader {
     const int end = std::min(role_.end_step, role_.first_step + plan_.early_steps);
     WEFT_NO_UNROLL
     for (int step = role_.first_step; step < end; ++step) {
-      for_each_b_box(corner, step, [&](const Box& box) { prefetch_box(operands_.b, box); });
+      for_each_box(plan_.b, corner.column, step, corner.shares_b,
+                   [&](const Box& box) { prefetch_box(operands_.b, box); });
     }
     await_previous_kernel();
   }
@@ -72,7 +73,7 @@ class Loader {
       const bool is_narrow = step < wide_from;
       const int end = std::min({a_end, role_.end_step, is_narrow ? wide_from : role_.end_step});
       const int stages = is_narrow ? plan_.narrow_stages : plan_.stages;
-      if (plan_.has_single_boxes && corner.shares_b == plan_.paired) {
+      if (plan_.has_single_boxes && (corner.shares_b || plan_.shares_a) == plan_.paired) {
         for_each_step(step, end, stages, [&] { load_single_boxes(corner, step); });
       } else {
         for_each_step(step, end, stages, [&] { load_boxes(corner, step); });
@@ -108,20 +109,22 @@ class Loader {
 
   /// The common case, whose loop must keep up with the narrowest tiles.
   WEFT_DEVICE void load_single_boxes(const Corner& corner, int step) const {
-    load_b(plan_.b.at(corner.column, step, plan_.paired ? role_.team % 2 : 0, 0), plan_.paired);
-    load_a(plan_.a.at(corner.row, step, 0, 0));
+    const int half = role_.team % 2;
+    load_b(plan_.b.at(corner.column, step, corner.shares_b ? half : 0, 0), corner.shares_b);
+    load_a(plan_.a.at(corner.row, step, plan_.shares_a ? half : 0, 0));
   }
 
   WEFT_DEVICE void load_boxes(const Corner& corner, int step) const {
-    for_each_b_box(corner, step, [&](const Box& box) { load_b(box, corner.shares_b); });
-    plan_.a.for_each(corner.row, step, 0, 1, [&](const Box& box) { load_a(box); });
+    for_each_box(plan_.b, corner.column, step, corner.shares_b,
+                 [&](const Box& box) { load_b(box, corner.shares_b); });
+    for_each_box(plan_.a, corner.row, step, plan_.shares_a, [&](const Box& box) { load_a(box); });
   }
 
   /// Of a pair that shares them, each block takes every other run.
   template <class Visit>
-  WEFT_DEVICE void for_each_b_box(const Corner& corner, int step, const Visit& visit) const {
-    plan_.b.for_each(corner.column, step, corner.shares_b ? role_.team % 2 : 0,
-                     corner.shares_b ? 2 : 1, visit);
+  WEFT_DEVICE void for_each_box(const Boxes& boxes, int first, int step, bool shared,
+                                const Visit& visit) const {
+    boxes.for_each(first, step, shared ? role_.team % 2 : 0, shared ? 2 : 1, visit);
   }
 
   [[nodiscard]] WEFT_DEVICE std::byte* stage() const {
@@ -129,7 +132,8 @@ class Loader {
   }
 
   WEFT_DEVICE void load_a(const Box& box) const {
-    load_box(operands_.a, box, stage(), shared_.stage_ring.full_barrier(at_), a_policy_, false);
+    load_box(operands_.a, box, stage(), shared_.stage_ring.full_barrier(at_), a_policy_,
+             plan_.shares_a);
   }
 
   WEFT_DEVICE void load_b(const Box& box, bool for_both) const {
