@@ -38,14 +38,16 @@ struct Operand {
   ConstMatrix rows;
 };
 
-constexpr Index tma_alignment = 8;  // In elements.
+// In elements.
+constexpr Index tma_alignment = 8;
+constexpr Index longest_tma_step = 1LL << 39;
 
 std::optional<ConstMatrix> as_tma_rows(ConstMatrix matrix) {
   if (matrix.rows == 1) matrix.row_stride = round_up(matrix.columns, tma_alignment);
   const bool contiguous = matrix.column_stride == 1 || matrix.columns == 1;
   const bool aligned = reinterpret_cast<std::uintptr_t>(matrix.data) % 16 == 0 &&
                        matrix.row_stride % tma_alignment == 0;
-  const bool in_range = matrix.row_stride >= matrix.columns && matrix.row_stride < (1LL << 39);
+  const bool in_range = matrix.row_stride >= matrix.columns && matrix.row_stride < longest_tma_step;
   if (matrix.shape().empty() || !contiguous || !aligned || !in_range) return std::nullopt;
   return matrix;
 }
@@ -177,26 +179,42 @@ PFN_cuTensorMapEncodeTiled_v12000 tensor_map_encoder() {
   return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(function);
 }
 
-/// A box has `box_rows` along M or N, and 64 along K.
-CUtensorMap tensor_map(const Operand& operand, cuuint32_t box_rows) {
+/// `count` matrices that begin `step` rows apart.
+struct Stack {
+  int count = 1;
+  Index step = 0;
+};
+
+/// A box has `box_rows` along M or N, 64 along K, and all of a stack.
+CUtensorMap tensor_map(const Operand& operand, cuuint32_t box_rows, Stack stack = {}) {
   const ConstMatrix& rows = operand.rows;
   static const auto encode = tensor_map_encoder();
-  const std::array extents{static_cast<cuuint64_t>(rows.columns),
-                           static_cast<cuuint64_t>(rows.rows)};
-  const auto pitch = static_cast<cuuint64_t>(rows.row_stride) * 2;
-  std::array<cuuint32_t, 2> box{box_side, box_side};
+  const auto wide = [](Index value) { return static_cast<cuuint64_t>(value); };
+  const std::array extents{wide(rows.columns), wide(rows.rows), wide(stack.count)};
+  const std::array pitches{wide(2 * rows.row_stride), wide(2 * rows.row_stride * stack.step)};
+  std::array<cuuint32_t, 3> box{box_side, box_side, static_cast<cuuint32_t>(stack.count)};
   box[operand.major == Major::k ? 1 : 0] = box_rows;
   const auto swizzle = box[0] == box_side ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE;
-  const std::array<cuuint32_t, 2> steps{1, 1};
+  const std::array<cuuint32_t, 3> steps{1, 1, 1};
   CUtensorMap map{};
-  const CUresult result =
-      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(rows.data), extents.data(),
-             &pitch, box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult result = encode(
+      &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, stack.count > 1 ? 3 : 2, const_cast<void*>(rows.data),
+      extents.data(), pitches.data(), box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+      swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result != CUDA_SUCCESS) {
     fail(ErrorCode::system, "describing an operand to TMA: driver error ", result);
   }
   return map;
+}
+
+/// The stack has only the rows that every shard has, so a tile that needs more cannot use it.
+void stack_shards(Operand a, const device::Weave& weave, Operands& operands) {
+  if (weave.strips == 1 || a.major != Major::k || operands.plan.shares_a) return;
+  a.rows.rows = std::min(weave.stride, a.rows.rows - (weave.strips - 1) * weave.stride);
+  if (a.rows.rows <= 0 || a.rows.row_stride >= longest_tma_step / weave.stride) return;
+  operands.shards = tensor_map(a, weave.strip_rows, {weave.strips, weave.stride});
+  operands.plan.one_box_rows =
+      static_cast<int>(a.rows.rows - (a.rows.rows < weave.length ? weave.strip_rows - 1 : 0));
 }
 
 }  // namespace
@@ -214,7 +232,8 @@ bool runs(const device::GemmJob& job) {
 void launch(const device::GemmJob& job, Stream stream) {
   const auto [a, b] = operands_of(job).value();  // NOLINT(bugprone-unchecked-optional-access)
   const BlockPlan plan = plan_block(job, a.major, b.major);
-  const Parameters parameters{{tensor_map(a, plan.a.rows), tensor_map(b, plan.b.rows), plan}, job};
+  Parameters parameters{{tensor_map(a, plan.a.rows), {}, tensor_map(b, plan.b.rows), plan}, job};
+  stack_shards(a, job.source.weave, parameters.operands);
   launch_kernel(gemm_kernel, parameters,
                 {.teams = job.schedule.teams * job.schedule.split,
                  .lanes = block_lanes,

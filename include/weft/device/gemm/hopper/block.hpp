@@ -49,6 +49,9 @@ struct BlockPlan {
   Boxes a;  ///< A run is a strip of the weave.
   Boxes b;  ///< If gated, a run is a box of gates and one of what they multiply.
   Divisor strips;
+  /// A tile that begins before this row of each shard gets all its strips in one box, which spares
+  /// the loader 100 cycles for each.
+  int one_box_rows;
   Divisor split;
   int steps;
   int multipliers;
@@ -79,7 +82,8 @@ struct BlockPlan {
 
 struct Operands {
   CUtensorMap a;
-  CUtensorMap b;  ///< Of its transpose.
+  CUtensorMap shards;  ///< Of A again, with the shards of its weave as a third dimension.
+  CUtensorMap b;       ///< Of its transpose.
   BlockPlan plan;
 };
 

@@ -68,7 +68,7 @@ WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared&
   const BlockPlan& plan = operands.plan;
   const int lane = static_cast<int>(threadIdx.x);
   if (lane == block_lanes - 1) {
-    prefetch_map(operands.a);
+    prefetch_map(plan.one_box_rows > 0 ? operands.shards : operands.a);
     prefetch_map(operands.b);
   }
   const int warp = uniform(lane / warp_lanes);

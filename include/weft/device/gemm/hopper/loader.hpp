@@ -117,6 +117,10 @@ class Loader {
   WEFT_DEVICE void load_boxes(const Corner& corner, int step) const {
     for_each_box(plan_.b, corner.column, step, corner.shares_b,
                  [&](const Box& box) { load_b(box, corner.shares_b); });
+    if (corner.row < plan_.one_box_rows) {
+      return load_stack(operands_.shards, plan_.a.at(corner.row, step, 0, 0), stage(),
+                        shared_.stage_ring.full_barrier(at_));
+    }
     for_each_box(plan_.a, corner.row, step, plan_.shares_a, [&](const Box& box) { load_a(box); });
   }
 

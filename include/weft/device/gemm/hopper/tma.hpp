@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <cuda/ptx>
 
 #include <cstddef>
 #include <cstdint>
@@ -53,13 +54,20 @@ struct Boxes {
             offset + (run * per_run + box) * rows * box_row_bytes};
   }
 
+  /// Takes every `pace`th run. A weave has many, so their loop only adds.
   template <class Visit>
-  WEFT_DEVICE void for_each(int first, int step, int run, int pace, const Visit& visit) const {
+  WEFT_DEVICE void for_each(int first, int step, int first_run, int pace,
+                            const Visit& visit) const {
+    const Box on{major == Major::k ? 0 : pace * run_step, major == Major::k ? pace * run_step : 0,
+                 pace * per_run * rows * box_row_bytes};
     WEFT_NO_UNROLL
-    for (int box = 0; run < runs;) {
-      visit(at(first, step, run, box));
-      run += ++box == per_run ? pace : 0;
-      box = box == per_run ? 0 : box;
+    for (int number = 0; number < per_run; ++number) {
+      Box box = at(first, step, first_run, number);
+      WEFT_NO_UNROLL
+      for (int run = first_run; run < runs; run += pace) {
+        visit(box);
+        box = {box.x + on.x, box.y + on.y, box.offset + on.offset};
+      }
     }
   }
 };
@@ -80,6 +88,15 @@ WEFT_DEVICE void prefetch_map(const CUtensorMap& map) {
 WEFT_DEVICE void prefetch_box(const CUtensorMap& map, const Box& box) {
   asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&map), "r"(box.x),
                "r"(box.y));
+}
+
+/// From a map of three dimensions, all of the third.
+WEFT_DEVICE void load_stack(const CUtensorMap& map, const Box& box, std::byte* stage,
+                            std::uint64_t* barrier) {
+  namespace ptx = cuda::ptx;
+  const std::int32_t at[]{box.x, box.y, 0};  // NOLINT(modernize-avoid-c-arrays): for libcu++.
+  ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, stage + box.offset, &map, at,
+                            barrier);
 }
 
 /// Into this block, or into both of a pair.
