@@ -12,6 +12,7 @@
 #include "weft/device/gemm/portable_loop.hpp"
 #include "weft/device/lines.hpp"
 #include "weft/device/reduce.hpp"
+#include "weft/device/slot_sums.hpp"
 
 namespace {
 
@@ -120,6 +121,33 @@ TYPED_TEST(Lanes, LinesAreSummedIntoSeveralPlacesAndNoFurther) {
     });
     EXPECT_EQ(lines[sources], sums);
     EXPECT_EQ(lines[sources + 1], sums);
+  }
+}
+
+TYPED_TEST(Lanes, SlotsOfAnyShapeAreSummedIntoSeveralPlacesAndNoFurther) {
+  test::Dice dice(5);
+  for (int trial = 0; trial < 12; ++trial) {
+    const auto count = static_cast<int>(dice.between(1, 5));
+    const Extent extent{static_cast<int>(dice.between(1, 40)),
+                        static_cast<int>(dice.between(1, 9)) * pack_bytes};
+    const int words = extent.bytes / 4;
+    const int pitch = extent.pitch() / 4;
+    const int slot = extent.rows * pitch;
+    std::vector<std::int32_t> terms(std::size_t{1} * count * slot);
+    std::vector<std::int32_t> expected(std::size_t{2} * slot);
+    for (int i = 0; i < count * slot; ++i) {
+      terms[i] = test::small_integer(test::hash(trial, i), 999);
+      if (i % pitch < words) expected[slot + i % slot] = expected[i % slot] += terms[i];
+    }
+    std::vector<std::int32_t> sums(expected.size());
+    const auto bytes = [](std::int32_t& word) { return reinterpret_cast<std::byte*>(&word); };
+    const std::array places{Rows{bytes(sums[0]), extent.pitch()},
+                            Rows{bytes(sums[slot]), extent.pitch()}};
+    TypeParam::run([&](TypeParam team) {
+      sum_slots(team, Reducer<std::int32_t>{}, {bytes(terms[0]), 4 * slot, count, extent}, places);
+      finish_streaming();
+    });
+    EXPECT_EQ(sums, expected);
   }
 }
 

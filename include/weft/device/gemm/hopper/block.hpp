@@ -71,8 +71,8 @@ struct BlockPlan {
   /// The block is one of a cluster of two. Where their tiles have the same columns, each loads half
   /// of B for both, which takes a third off the traffic from L2.
   bool paired;
-  bool shares_a;  ///< Instead, since there is only one row of tiles.
-  bool swapped;
+  bool shares_a;          ///< Instead, since there is only one row of tiles.
+  bool swapped;           ///< See Step.
   bool has_single_boxes;  ///< Of each operand, for each block.
   bool b_streams;         ///< It is read once, and should not push all else out of L2.
   bool admits_successor;  ///< The next kernel may start early: this one waits for no peer's blocks.
