@@ -163,7 +163,7 @@ PlainPlan plan_plain(const Machine& machine, const Traffic& traffic) {
   double best = std::numeric_limits<double>::infinity();
   const auto consider = [&](const Traffic& candidate) {
     for (const Protocol protocol : {Protocol::packets, Protocol::staged, Protocol::direct}) {
-      double time = microseconds(machine.links, protocol, candidate);
+      const double time = microseconds(machine.links, protocol, candidate);
       if (time >= best || !is_possible(machine, protocol, candidate)) continue;
       best = time;
       plan.protocol = protocol;

@@ -83,6 +83,12 @@ double cycles(const Machine& machine, const Candidate& way, bool reduces) {
   return std::max(working, streaming) + 0.15 * std::min(working, streaming) + sending + lending;
 }
 
+/// From one width of tile to the next narrower. Narrow ones may share an instruction.
+Index step_below(Index columns, bool gated) {
+  if (gated) return box;
+  return columns > box ? width_step : width_step / 2;
+}
+
 /// Keeps an earlier entry, with its wider tile or fewer blocks, unless a later one is clearly
 /// quicker.
 class Contest {
@@ -126,10 +132,8 @@ Shape quickest_tile(const Machine& machine, const ProductSizes& sizes, Index mos
   const Index highest =
       std::clamp<Index>(round_up<Index>(way.product.rows, 8), 8, largest_store_tile.rows);
   for (Index rows = highest; rows >= std::min(highest, box); rows -= 8) {
-    for (Index columns = most_columns / way.halves; columns > 0; columns -= sizes.gated ? box
-                                                                            : columns > box
-                                                                                ? width_step
-                                                                                : width_step / 2) {
+    for (Index columns = most_columns / way.halves; columns > 0;
+         columns -= step_below(columns, sizes.gated)) {
       way.tile = {sizes.rows.strips > 1 ? sizes.rows.period() : rows, columns};
       if (rows == highest || rows == box || columns == most_columns) contest.enter_splits_of(way);
     }

@@ -52,7 +52,7 @@ WEFT_OUT_OF_LINE void store_elements(std::byte* row, int byte, Pack pack, int by
 
 WEFT_DEVICE void store_in_row(std::byte* row, int byte, const Pack& pack, int bytes,
                               const Output& out) {
-  if (__builtin_expect(out.takes_rows() && is_whole_pack(row + byte, bytes), 1))
+  if (WEFT_USUALLY(out.takes_rows() && is_whole_pack(row + byte, bytes)))
     return store_pack(row + byte, pack);
   if (bytes > 0) store_elements(row, byte, pack, bytes, out);
 }

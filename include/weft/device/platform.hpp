@@ -22,6 +22,10 @@
 #include <concepts>
 #include <cstddef>
 
+// These keep the common path in one piece, which spares it misses in the instruction cache.
+#define WEFT_USUALLY(condition) (__builtin_expect((condition) ? 1 : 0, 1) != 0)
+#define WEFT_RARELY(condition) (__builtin_expect((condition) ? 1 : 0, 0) != 0)
+
 namespace weft::device {
 
 /// The first bytes of a pack, from none to all, at any address.

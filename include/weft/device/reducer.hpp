@@ -107,7 +107,7 @@ struct Reducer {
   /// Calls `use(step)`, where `step(total, term, scale)` is the next total.
   template <class Use>
   WEFT_DEVICE void with_step(const Use& use) const {
-    if (__builtin_expect(op == Op::sum || op == Op::average, 1) != 0) return use(step<Op::sum>());
+    if (WEFT_USUALLY(op == Op::sum || op == Op::average)) return use(step<Op::sum>());
     if (op == Op::max) return use(step<Op::max>());
     if (op == Op::min) return use(step<Op::min>());
     if (op == Op::product) return use(step<Op::product>());
@@ -167,7 +167,7 @@ WEFT_DEVICE std::array<Pack, Size> fold(const Reducer<T>& reducer, int sources, 
   if constexpr (peeled > 0) take_in(0);
   WEFT_NO_UNROLL
   for (int first = peeled; first < sources; first += Group) take_in(first);
-  if (__builtin_expect(reducer.op == Op::average, 0) != 0) {
+  if (WEFT_RARELY(reducer.op == Op::average)) {
     // The reciprocal of a power of two is exact, and spares the divisions.
     if (std::is_floating_point_v<Wide> && (sources & (sources - 1)) == 0) {
       for_each_total([part = reducer.mean(1, sources)](Wide& total, int, std::size_t) {

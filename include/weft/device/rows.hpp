@@ -241,7 +241,7 @@ WEFT_DEVICE bool is_whole_pack(const std::byte* address, int bytes) {
 }
 
 WEFT_DEVICE Pack load_halves(const std::byte* first, Index step, int count) {
-  if (__builtin_expect(step == 2 && is_whole_pack(first, 2 * count), 1)) return load_pack(first);
+  if (WEFT_USUALLY(step == 2 && is_whole_pack(first, 2 * count))) return load_pack(first);
   return count > 0 ? load_spread_halves(first, step, count) : Pack{};
 }
 

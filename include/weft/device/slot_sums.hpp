@@ -26,6 +26,29 @@ struct Slots {
   }
 };
 
+/// A pack of sums, and its place in a slice.
+struct Sum {
+  Pack pack;
+  unsigned row;
+  unsigned byte;
+};
+
+/// Leaves out those that lie beyond a row's end.
+template <std::size_t Size>
+WEFT_DEVICE void store_sums(const std::array<Sum, Size>& sums, unsigned row_bytes,
+                            std::span<const Rows> to) {
+  const auto places = static_cast<int>(to.size());
+  WEFT_NO_UNROLL
+  for (int place = 0; place < places; ++place) {
+    const Rows target = to[place];
+    WEFT_UNROLL
+    for (const Sum& sum : sums) {
+      std::byte* const address = target.at(sum.row, sum.byte);
+      if (sum.byte < row_bytes) store_streaming(address, sum.pack);
+    }
+  }
+}
+
 /// A slice is read as one line, padding included, so that a lane's packs lie at constant offsets.
 template <Lanes Team, class T>
 WEFT_DEVICE void sum_as_lines(Team team, const Reducer<T>& reducer, const Slots& slots,
@@ -52,24 +75,14 @@ WEFT_DEVICE void sum_as_lines(Team team, const Reducer<T>& reducer, const Slots&
     };
     const std::array<Pack, size> sums = fold<size, group>(reducer, slots.count, load);
 
-    std::array<unsigned, size> rows{};
-    std::array<unsigned, size> bytes{};
+    std::array<Sum, size> placed{};
     WEFT_UNROLL
     for (unsigned i = 0; i < size; ++i, row += rows_on) {
       const unsigned byte = at + i * stride;
       row += byte - row * pitch >= pitch ? 1 : 0;
-      rows[i] = row;
-      bytes[i] = byte < end ? byte - row * pitch : pitch;
+      placed[i] = {sums[i], row, byte < end ? byte - row * pitch : pitch};
     }
-    WEFT_NO_UNROLL
-    for (int place = 0; place < static_cast<int>(to.size()); ++place) {
-      const Rows target = to[place];
-      WEFT_UNROLL
-      for (int i = 0; i < size; ++i) {
-        std::byte* const address = target.at(rows[i], bytes[i]);
-        if (bytes[i] < pitch - pack_bytes) store_streaming(address, sums[i]);
-      }
-    }
+    store_sums(placed, pitch - pack_bytes, to);
   }
 }
 

@@ -77,7 +77,7 @@ class TileReduction {
     const Slots slots = collect_slices(courier_.extent(where));
     with_reducer([&](const auto& reducer)
                      WEFT_INLINED { sum_slots(team(), reducer, slots, results); });
-    if (__builtin_expect(aligned ? 0 : 1, 0) != 0) {
+    if (WEFT_RARELY(!aligned)) {
       team().sync();
       if (keeps_) return store_output(team(), {detour, where}, courier_.out());
       courier_.copy_to_all({detour, where});

@@ -81,7 +81,7 @@ WEFT_DEVICE void by_grain(const std::array<Part, Count>& parts, const Wide& wide
     }
   };
   const unsigned grain = grain_of(parts);
-  if (__builtin_expect(grain % pack_bytes == 0, 1)) return for_each(wide);
+  if (WEFT_USUALLY(grain % pack_bytes == 0)) return for_each(wide);
   grain % 4 == 0 ? for_each(words) : for_each(odd);
 }
 

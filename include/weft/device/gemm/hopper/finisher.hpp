@@ -85,7 +85,7 @@ class Finisher {
   WEFT_DEVICE void hand_over(const Sums& sums) {
     const auto columns = static_cast<int>(job_.schedule.tile.columns);
     if (plan_.narrow_stages < plan_.stages) sync();  // No warp may still read the last stages.
-    if (__builtin_expect(job_.out_type == Type::bf16, 1)) {
+    if (WEFT_USUALLY(job_.out_type == Type::bf16)) {
       fill_outbox([&] { store_narrow<bf16>(sums, columns); });
     } else if (Swapped || job_.out_type == Type::fp16) {
       fill_outbox([&] { store_narrow<fp16>(sums, columns); });

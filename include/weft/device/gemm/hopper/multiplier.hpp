@@ -26,7 +26,7 @@ class Multiplier {
       Sums sums;
       take_as_is(sums);
       multiply(sums, number == role_.team ? 0 : plan_.narrow_steps);
-      if (__builtin_expect(schedule.split > 1 || !job_.epilogue.is_empty(), 0)) {
+      if (WEFT_RARELY(schedule.split > 1 || !job_.epilogue.is_empty())) {
         if (!Swapped && role_.part > 0) return finisher.lend(sums, schedule.tile_at(number));
         if (!Swapped && schedule.split > 1) finisher.add_lent(sums, schedule.tile_at(number));
         finisher.apply_epilogue(sums);
