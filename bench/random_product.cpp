@@ -20,14 +20,13 @@ RandomProduct::RandomProduct(const Problem& problem, weft::Type type, int k_shar
         values[i].push_back(decode(code));
       }
     }
-    for (Index i = 0; i < count; ++i) {
-      const auto fresh = static_cast<int>(random() % pool_size);
-      operand.draws.push_back(i < period ? fresh : operand.draws[i - period]);
-    }
+    for (Index i = 0; i < count; ++i)
+      operand.draws.push_back(static_cast<int>(random() % pool_size));
     return values;
   };
   const auto a = draw(a_, problem.m);
   const auto b = draw(b_, problem.n);
+  for (Index i = period; i < problem.n; ++i) b_.draws[i] = b_.draws[i - period];
 
   const double rounding = type == weft::Type::bf16 ? 0x1p-8 : 0x1p-11;
   const double accumulation = 0x1p-19 * static_cast<double>(problem.k);

@@ -12,7 +12,7 @@ namespace bench {
 /// column of B, is drawn at random from a small pool of random vectors.
 class RandomProduct {
  public:
-  /// After so many, the rows of A and the columns of B repeat.
+  /// After so many, the columns of B repeat.
   static constexpr Index period = 1021;
 
   /// K is divided among `k_shards` ranks, each of which rounds its partial product.
