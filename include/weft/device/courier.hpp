@@ -84,33 +84,9 @@ class Courier {
   WEFT_DEVICE void scatter(const ParcelFor& parcel_for, Shape largest, Index step) {
     for_each_piece(largest, [&](const Rect& piece) WEFT_INLINED {
       const auto part_for = [&](int peer) { return cut(parcel_for(peer), piece, step); };
-      const auto target = [&](int peer, const Rect& where) { return landing(peer, where); };
-      copy_to_each(part_for, target, step);
+      copy_to_each(part_for, step);
       unstage([&](int peer) { return part_for(peer).where; });
     });
-  }
-
-  /// Copies `parcel_for(peer)` to `target(peer, where)` for each rank, from the next one on.
-  template <class ParcelFor, class Target>
-  WEFT_DEVICE void copy_to_each(const ParcelFor& parcel_for, const Target& target, Index step) {
-    const int count = job_.peers.size;
-    team_.sync();
-    share_out(team_, count, [&](int i) {
-      const int peer = job_.peers.after(i + 1);
-      const Parcel parcel = parcel_for(peer);
-      shared_.from[i] = parcel.rows;
-      shared_.to[i] = target(peer, parcel.where);
-      shared_.where[i] = parcel.where;
-    });
-    team_.sync();
-    WEFT_NO_UNROLL
-    for (int i = 0; i < count; ++i) {
-      if (step == out_.element_bytes) {
-        copy_rows(team_, shared_.from[i], extent(shared_.where[i]), shared_.to[i]);
-      } else {
-        copy_spread_rows(team_, shared_.from[i], step, extent(shared_.where[i]), shared_.to[i]);
-      }
-    }
   }
 
   /// Begins the delivery of a tile that fits a slot to the same place on all ranks. `unstage`
@@ -200,6 +176,29 @@ class Courier {
       shared_.all_aligned = !ragged;
     }
     channel_.settle();
+  }
+
+  /// Copies `parcel_for(peer)` to its landing on each rank, from the next one on.
+  template <class ParcelFor>
+  WEFT_DEVICE void copy_to_each(const ParcelFor& parcel_for, Index step) {
+    const int count = job_.peers.size;
+    team_.sync();
+    share_out(team_, count, [&](int i) {
+      const int peer = job_.peers.after(i + 1);
+      const Parcel parcel = parcel_for(peer);
+      shared_.from[i] = parcel.rows;
+      shared_.to[i] = landing(peer, parcel.where);
+      shared_.where[i] = parcel.where;
+    });
+    team_.sync();
+    WEFT_NO_UNROLL
+    for (int i = 0; i < count; ++i) {
+      if (step == out_.element_bytes) {
+        copy_rows(team_, shared_.from[i], extent(shared_.where[i]), shared_.to[i]);
+      } else {
+        copy_spread_rows(team_, shared_.from[i], step, extent(shared_.where[i]), shared_.to[i]);
+      }
+    }
   }
 
   /// How a staged tile lies in a slot.
