@@ -79,7 +79,7 @@ int group_rows(const Machine& machine, int tile_rows, bool supplied) {
 int quickest_shots(const Machine& machine, Index packs, bool scatters, bool fits_whole) {
   const LinkFigures& links = machine.links;
   const auto bytes = static_cast<double>(packs * machine.pack_bytes() * machine.teams);
-  const double sending = bytes / (senders_share * links.packet_rate);
+  const double sending = sending_microseconds(machine, packs);
   const double shot = links.light_round + sending;
   const double slot_shot = links.fenced_round + bytes / links.rate;
   if (scatters) return shot < slot_shot ? 1 : 0;
@@ -153,6 +153,12 @@ bool teams_pair_up(const device::Schedule& schedule) {
          have_much_in_common({schedule.tile_rows, schedule.tile_columns}, schedule.tile);
 }
 
+double sending_microseconds(const Machine& machine, Index packs) {
+  constexpr double senders_share = 0.45;  // Of the rate that a whole block would reach.
+  const auto bytes = static_cast<double>(packs * machine.pack_bytes() * machine.teams);
+  return bytes / (senders_share * machine.links.packet_rate);
+}
+
 PacketShares plan_packets(const Machine& machine, const device::Schedule& schedule,
                           int element_bytes, device::Route::Kind kind, std::optional<int> wish) {
   constexpr Index largest_product_bytes = 2 << 20;  // Packets double what crosses the links.
@@ -161,7 +167,7 @@ PacketShares plan_packets(const Machine& machine, const device::Schedule& schedu
   const Index packs = tile.rows * row;
   const auto each = ceil_div<Index>(packs, machine.ranks);
   const bool scatters = kind == device::Route::reduce_scatter;
-  const Index room = machine.mailboxes().box_bytes / (2 * machine.pack_bytes());
+  const Index room = machine.box_packs();
   const bool is_small = schedule.product.elements() <= largest_product_bytes / element_bytes;
   const int shots =
       wish.value_or(is_small ? quickest_shots(machine, packs, scatters, packs <= room) : 0);

@@ -13,8 +13,6 @@ namespace weft {
 
 inline constexpr Shape largest_store_tile{128, 256};
 inline constexpr int largest_split = 8;
-/// Of the rate at which a whole block would move packets.
-inline constexpr double senders_share = 0.45;
 
 struct ProductSizes {
   device::Weave rows;  ///< With `columns`, of the largest result that any rank computes.
@@ -51,6 +49,9 @@ int usable_teams(const Machine& machine, Shape product, Shape tile);
 
 /// Whether teams 2i and 2i + 1 take equally many tiles, which mostly share an operand.
 bool teams_pair_up(const device::Schedule& schedule);
+
+/// How long it takes if every team's senders move so many packs in packets.
+double sending_microseconds(const Machine& machine, Index packs);
 
 /// For Route::packets. `wish` counts shots.
 device::PacketShares plan_packets(const Machine& machine, const device::Schedule& schedule,

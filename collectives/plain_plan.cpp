@@ -85,10 +85,9 @@ bool has_even_parts(const Traffic& traffic) {
 bool is_possible(const Machine& machine, Protocol protocol, const Traffic& traffic) {
   const Index packs = packs_of(machine, traffic);
   if (protocol == Protocol::packets) {
-    // A packet is half stamps, and a box holds the packs of both shots.
+    // A box holds the packs of both shots.
     const Index depth = depth_of_packets(machine, packs);
-    const Index box_bytes = depth * machine.pack_bytes() * (traffic.relayed ? 4 : 2);
-    return box_bytes <= machine.mailboxes().box_bytes &&
+    return depth * (traffic.relayed ? 2 : 1) <= machine.box_packs() &&
            (!keeps_terms(traffic) || depth * traffic.ranks <= PacketCall::most_terms) &&
            (!traffic.relayed || has_even_parts(traffic));
   }

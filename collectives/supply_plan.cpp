@@ -31,22 +31,22 @@ Shape window_of(Shape chunk, Index channels) {
 }
 
 bool is_quicker_in_packets(const Machine& machine, Index packs) {
-  const auto bytes = static_cast<double>(packs * machine.pack_bytes() * machine.ranks);
-  const LinkFigures& links = machine.links;
-  return bytes * machine.teams / (senders_share * links.packet_rate) < links.fenced_round;
+  return sending_microseconds(machine, packs * machine.ranks) < machine.links.fenced_round;
+}
+
+/// How many rows of each shard fit so many bytes of staging memory.
+Index rows_in(const SupplySizes& sizes, Index bytes) {
+  return bytes / (staged_pitch(sizes.columns) * element_bytes * sizes.rows.strips);
 }
 
 }  // namespace
 
 Index staged_pitch(Index columns) { return round_up(std::max<Index>(columns, 1), step_columns); }
 
-Index staged_rows(const SupplySizes& sizes) {
-  return sizes.staging_bytes / (staged_pitch(sizes.columns) * element_bytes * sizes.rows.strips);
-}
+Index staged_rows(const SupplySizes& sizes) { return rows_in(sizes, sizes.staging_bytes); }
 
 bool fits_porch(const SupplySizes& sizes, Index rows) {
-  const Index row_bytes = staged_pitch(sizes.columns) * element_bytes * sizes.rows.strips;
-  return rows <= device::Mailboxes::porch_bytes / row_bytes;
+  return rows <= rows_in(sizes, device::Mailboxes::porch_bytes);
 }
 
 Index rows_per_launch(const Machine& machine, const SupplySizes& sizes) {
@@ -99,7 +99,7 @@ device::Supply plan_supply(const Machine& machine, const SupplySizes& sizes, Ind
   supply.row_packs = divisor(row_packs);
   supply.window_packs = divisor(packs);
   supply.in_packets = supply.stages == 1 && fits_porch(sizes, sizes.rows.length) &&
-                      2 * packs * machine.pack_bytes() <= machine.mailboxes().box_bytes &&
+                      packs <= machine.box_packs() &&
                       sizes.packets.value_or(is_quicker_in_packets(machine, packs));
   return supply;
 }

@@ -26,6 +26,11 @@ struct Machine {
 
   [[nodiscard]] constexpr int pack_bytes() const { return backend == Backend::cpu ? 64 : 16; }
 
+  /// How many packs a channel's box holds. A packet is half stamps.
+  [[nodiscard]] constexpr int box_packs() const {
+    return mailboxes().box_bytes / (2 * pack_bytes());
+  }
+
   /// A GPU's slots and boxes share out a fixed budget, but a slot always holds a rank's slice of a
   /// store tile.
   [[nodiscard]] constexpr device::Mailboxes mailboxes() const {
