@@ -1,7 +1,7 @@
 # libweft. Tests link its objects to reach what it does not export.
 
 file(GLOB host_sources CONFIGURE_DEPENDS collectives/*.cpp src/*.cpp transport/*.cpp)
-list(FILTER host_sources EXCLUDE REGEX "/(gpu_[a-z_]*|no_gpu)\\.cpp$")
+list(FILTER host_sources EXCLUDE REGEX "/(gpu_[a-z_]*|no_gpu|ucx_[a-z_]*|no_ucx)\\.cpp$")
 add_library(weft_objects OBJECT ${host_sources})
 target_include_directories(weft_objects PUBLIC include ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_objects PUBLIC
@@ -16,6 +16,18 @@ set_source_files_properties(src/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADE
 set_source_files_properties(collectives/cpu_gemm_kernels.cpp collectives/cpu_plain_kernels.cpp
   PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off")
+
+# UCX is loaded at run time, so only its headers are needed here.
+pkg_check_modules(ucx QUIET ucx>=1.13)
+option(WEFT_UCX "Reach other hosts through UCX" ${ucx_FOUND})
+if(WEFT_UCX)
+  pkg_check_modules(ucx REQUIRED ucx>=1.13)
+  target_sources(weft_objects PRIVATE transport/ucx_fabric.cpp transport/ucx_worker.cpp)
+  target_include_directories(weft_objects SYSTEM PRIVATE ${ucx_INCLUDE_DIRS})
+  target_link_libraries(weft_objects PUBLIC ${CMAKE_DL_LIBS})
+else()
+  target_sources(weft_objects PRIVATE transport/no_ucx.cpp)
+endif()
 
 if(gpu STREQUAL "none")
   target_sources(weft_objects PRIVATE src/no_gpu.cpp)

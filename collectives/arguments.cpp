@@ -67,7 +67,7 @@ Index Arguments::bytes_of(std::string_view name, std::size_t count, Type type) c
 }
 
 void Arguments::rank(std::string_view name, int rank) const {
-  const int ranks = state_.peers.size;
+  const int ranks = state_.size();
   require(rank >= 0 && rank < ranks, name, " is ", rank, "; expected 0 to ", ranks - 1);
 }
 
@@ -107,6 +107,7 @@ device::HeapAddress Arguments::memory(std::string_view name, const Span& span) c
   require(!location->released, name, " is in a buffer that has been released");
   require(std::cmp_less_equal(span.before + span.after, location->bytes_left), name, " spans ",
           span.before + span.after, " bytes, but its buffer ends after ", location->bytes_left);
+  if (state_.machine.through_host) return {};
   return {location->address.segment, location->address.offset + span.before};
 }
 

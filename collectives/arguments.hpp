@@ -48,7 +48,7 @@ class Arguments {
   /// Requires an output whose elements do not overlap.
   void apart(std::string_view name, const ConstMatrix& matrix) const;
 
-  /// Requires memory that kernels can use. The address is valid if it is in the heap.
+  /// Requires memory that kernels can use. The address is valid if peers map it.
   device::HeapAddress memory(std::string_view name, const Span& span) const;  // NOLINT(*nodiscard)
 
   [[nodiscard]] const detail::State& state() const { return state_; }

@@ -6,6 +6,7 @@
 #include "collectives/message_kernel.hpp"
 #include "collectives/packet_batches.hpp"
 #include "collectives/packet_kernel.hpp"
+#include "collectives/relay_kernel.hpp"
 #include "collectives/short_messages.hpp"
 
 namespace weft {
@@ -23,6 +24,12 @@ void launch_packets(const Peers& peers, const PacketItems& items) {
   });
 }
 
+template <bool Serves>
+void exchange_messages(const Queue::Context& context) {
+  thread_local typename MessageExchange<WholeTeam, Serves>::Shared shared;
+  MessageExchange<WholeTeam, Serves>({}, context, shared).run();
+}
+
 class CpuKernels final : public PlainKernels {
  public:
   void launch(const Peers& peers, std::span<const PacketCall> calls,
@@ -38,13 +45,16 @@ class CpuKernels final : public PlainKernels {
     });
   }
 
+  void launch(const RelayJob& job, Stream /*stream*/) const override {
+    launch_on_cpu(job.teams, [&](int team) { Relay(WholeTeam{}, team, job).run(); });
+  }
+
   void launch(const MessageJob& job, std::span<const Message> messages,
               Stream /*stream*/) const override {
     launch_on_cpu<Vectors::baseline>(job.teams, [&](int team) {
-      thread_local MessageExchange<WholeTeam>::Shared shared;
       const Queue::Context context{job, messages.data(), team};
       if (are_short(job, messages, 1)) return run_short_messages(WholeTeam{}, context);
-      MessageExchange(WholeTeam{}, context, shared).run();
+      job.servers > 0 ? exchange_messages<true>(context) : exchange_messages<false>(context);
     });
   }
 };

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "collectives/gemm_call.hpp"
+#include "collectives/bands.hpp"
 
 namespace weft {
 
@@ -22,22 +22,53 @@ struct Layout {
   Route route;
 };
 
+Outflow outflow_of(const Layout& layout, const Matrix& out, const GemmCall& call) {
+  const auto product_of = [&](int rank) {
+    return shard(layout.whole, layout.joined, rank, call.size());
+  };
+  const Rect mine = product_of(call.rank());
+  Outflow outflow{Cargo::gathered, mine.shape(), product_of(0).shape(), {}, {}};
+  if (layout.route.kind == Route::all_gather) {
+    Section& all = outflow.sections.emplace_back(product_of(0).shape());
+    all.sent = {all_of(mine.shape())};
+    for (int rank = 0; rank < call.size(); ++rank) all.received.push_back(out.part(product_of(rank)));
+    return outflow;
+  }
+  outflow.form = Cargo::paired;
+  outflow.split = other(layout.joined);
+  for (const Deal& deal : std::span(layout.route.deals).first(layout.route.sections)) {
+    Section& section = outflow.sections.emplace_back(intersect(product_of(0), deal.first).shape());
+    const Rect share = deal.share_of(call.rank());
+    for (int rank = 0; rank < call.size(); ++rank) {
+      section.sent.push_back(intersect(mine, deal.share_of(rank)).moved(-mine.row, -mine.column));
+      section.received.push_back(out.part(
+          intersect(product_of(rank), share).moved(deal.row - share.row, deal.column - share.column)));
+    }
+  }
+  return outflow;
+}
+
 /// `lay_out(product, call)` checks the shape of `out`.
 template <class LayOut>
 GemmPlan run_exchange(std::string_view name, const Gemm& gemm, Call description, Communicator& comm,
                       Stream stream, const LayOut& lay_out) {
   const GemmCall call(name, comm, stream);
-  const device::Peers& peers = call.peers();
   call.require_no_group();
   const device::Output out = check_gemm(gemm, call.check());
   const Shape product = check_product(gemm, gemm.a.shape(), call.check());
   const Layout layout = lay_out(product, call);
-  const Rect mine = shard(layout.whole, layout.joined, peers.rank, peers.size);
+  const Rect mine = shard(layout.whole, layout.joined, call.rank(), call.size());
   call.check().require(product == mine.shape(), "out is ", gemm.out.shape(), ", for which rank ",
-                       peers.rank, " of ", peers.size, " must compute ", mine.shape(),
+                       call.rank(), " of ", call.size(), " must compute ", mine.shape(),
                        ", but the product is ", product);
 
-  const Rect largest = shard(layout.whole, layout.joined, 0, peers.size);
+  description.type = gemm.out.type;
+  description.shape = layout.whole;
+  if (call.state().spans_hosts()) {
+    return multiply_and_send(call, gemm, outflow_of(layout, gemm.out, call), description);
+  }
+
+  const Rect largest = shard(layout.whole, layout.joined, 0, call.size());
   device::Schedule schedule =
       plan_tiles(call.machine(), {.rows = Weave::none(largest.rows),
                                   .columns = largest.columns,
@@ -46,14 +77,12 @@ GemmPlan run_exchange(std::string_view name, const Gemm& gemm, Call description,
                                   .store_tile = gemm.tuning.store_tile});
   schedule.product = product;
   if (layout.route.kind == Route::all_to_all) {
-    schedule = rotated(schedule, other(layout.joined), peers.rank, peers.size);
+    schedule = rotated(schedule, other(layout.joined), call.rank(), call.size());
   }
   device::GemmJob job = call.local_job(gemm, out, schedule);
   job.route = layout.route;
   job.route.row = mine.row;
   job.route.column = mine.column;
-  description.type = gemm.out.type;
-  description.shape = layout.whole;
   description.store_tile = schedule.tile;
   return call.launch(job, description, gemm.tuning);
 }
@@ -65,15 +94,14 @@ Route route_of(Route::Kind kind) {
 }
 
 Layout lay_out_shards(Shape product, Shape out, Axis split, const GemmCall& call) {
-  const device::Peers& peers = call.peers();
   const bool by_columns = split == Axis::columns;
   const Shape whole =
       by_columns ? Shape{out.rows, product.columns} : Shape{product.rows, out.columns};
-  const Shape received = shard(whole, split, peers.rank, peers.size).shape();
+  const Shape received = shard(whole, split, call.rank(), call.size()).shape();
   call.check().require(out == received, "out is ", out, ", but of the product's ",
-                       whole.along(split), ' ', to_string(split), " rank ", peers.rank,
+                       whole.along(split), ' ', to_string(split), " rank ", call.rank(),
                        " receives ", received.along(split));
-  const Rect first = shard(whole, split, 0, peers.size);
+  const Rect first = shard(whole, split, 0, call.size());
   Route route = route_of(Route::all_to_all);
   route.deals[route.sections++] = {
       first, by_columns ? Shape{0, first.columns} : Shape{first.rows, 0}, 1, 0, 0};
@@ -82,7 +110,7 @@ Layout lay_out_shards(Shape product, Shape out, Axis split, const GemmCall& call
 
 Layout lay_out_heads(Shape product, Shape out, const Heads& heads, const GemmCall& call) {
   const Arguments& check = call.check();
-  const int ranks = call.peers().size;
+  const int ranks = call.size();
   const auto sane = [&](Index value) { return value > 0 && value <= product.columns; };
   const Index all_heads =
       sane(heads.query) && sane(heads.key_value) ? heads.query + 2 * heads.key_value : 0;
@@ -114,17 +142,9 @@ Layout lay_out_heads(Shape product, Shape out, const Heads& heads, const GemmCal
 
 GemmPlan gemm(const Gemm& gemm, Communicator& comm, Stream stream) {
   const GemmCall call("gemm", comm, stream);
-  const device::Output out = check_gemm(gemm, call.check());
-  const Shape product = check_product(gemm, gemm.a.shape(), call.check());
-  require_out(gemm, product, call.check());
-  const device::Schedule schedule =
-      plan_tiles(call.machine(), {.rows = Weave::none(product.rows),
-                                  .columns = product.columns,
-                                  .element_bytes = out.element_bytes,
-                                  .depth = gemm.a.columns,
-                                  .gated = gemm.activation == Activation::swiglu,
-                                  .store_tile = gemm.tuning.store_tile});
-  return call.launch(call.local_job(gemm, out, schedule), {}, gemm.tuning);
+  check_gemm(gemm, call.check());
+  require_out(gemm, check_product(gemm, gemm.a.shape(), call.check()), call.check());
+  return call.multiply(gemm, Weave::none(gemm.a.rows), 0, call.machine().teams);
 }
 
 GemmPlan gemm_all_gather(const Gemm& gemm, Axis axis, Communicator& comm, Stream stream) {

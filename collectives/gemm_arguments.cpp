@@ -58,17 +58,22 @@ void check_input(std::string_view name, const ConstMatrix& matrix, const Argumen
   check_matrix(name, matrix, check);
 }
 
+device::Output output_of(const Matrix& matrix) {
+  const int bytes = size_of(matrix.type);
+  return {.data = static_cast<std::byte*>(matrix.data),
+          .row_pitch = matrix.row_stride * bytes,
+          .column_pitch = has_contiguous_rows(matrix) ? bytes : matrix.column_stride * bytes,
+          .element_bytes = bytes,
+          .accumulates = false,
+          .heap = {}};
+}
+
 device::Output check_output(std::string_view name, const Matrix& matrix, const Arguments& check) {
   const device::HeapAddress address = check_matrix(name, matrix, check);
   check.apart(name, matrix);
-  const int bytes = size_of(matrix.type);
-  const bool contiguous = has_contiguous_rows(matrix);
-  return {.data = static_cast<std::byte*>(matrix.data),
-          .row_pitch = matrix.row_stride * bytes,
-          .column_pitch = contiguous ? bytes : matrix.column_stride * bytes,
-          .element_bytes = bytes,
-          .accumulates = false,
-          .heap = contiguous ? address : device::HeapAddress{}};
+  device::Output output = output_of(matrix);
+  if (has_contiguous_rows(matrix)) output.heap = address;
+  return output;
 }
 
 device::Output check_gemm(const Gemm& gemm, const Arguments& check) {

@@ -9,7 +9,10 @@ namespace weft {
 /// Checks a matrix of floats that is read.
 void check_input(std::string_view name, const ConstMatrix& matrix, const Arguments& check);
 
-/// Checks one that is written, and returns it as kernels see it.
+/// A matrix as this rank's kernels write it.
+device::Output output_of(const Matrix& matrix);
+
+/// Checks one that is written, and returns it as kernels see it, its peers' too.
 device::Output check_output(std::string_view name, const Matrix& matrix, const Arguments& check);
 
 /// Checks a product's matrices and settings, but not how their shapes fit together.

@@ -25,7 +25,7 @@ device::GemmJob GemmCall::local_job(const Gemm& gemm, const device::Output& out,
   return {.schedule = schedule,
           .source = {gemm.a, gemm.b, device::Weave::none(gemm.a.rows), {}},
           .epilogue = {gemm.row_scale, gemm.row_bias, gemm.column_scale, gemm.column_bias,
-                       gemm.activation},
+                       gemm.activation, gemm.b.columns - schedule.product.columns},
           .out_type = gemm.out.type,
           .route = {},
           .exchange = {peers(), 0},
@@ -34,22 +34,47 @@ device::GemmJob GemmCall::local_job(const Gemm& gemm, const device::Output& out,
           .fills_device = machine().teams >= state_.device->info().multiprocessors};
 }
 
-GemmPlan GemmCall::launch(device::GemmJob job, Call description, const GemmTuning& tuning) const {
+GemmPlan GemmCall::multiply(const Gemm& gemm, const device::Weave& rows, Index a_stride,
+                            int teams) const {
+  Machine share = machine();
+  share.teams = teams;
+  device::Output out = output_of(gemm.out);
+  out.accumulates = gemm.accumulate;
+  device::GemmJob job = local_job(gemm, out,
+                                  plan_tiles(share, {.rows = rows,
+                                                     .columns = gemm.out.columns,
+                                                     .element_bytes = out.element_bytes,
+                                                     .depth = gemm.a.columns,
+                                                     .gated = gemm.activation == Activation::swiglu,
+                                                     .store_tile = gemm.tuning.store_tile}));
+  job.source.weave =
+      device::Weave{rows.strips, rows.strip_rows, a_stride, rows.length, gemm.a.rows}.simplified();
+  job.fills_device &= teams == machine().teams;
+  return launch(job, {}, gemm.tuning, share);
+}
+
+GemmPlan GemmCall::launch(const device::GemmJob& job, const Call& description,
+                          const GemmTuning& tuning) const {
+  return launch(job, description, tuning, machine());
+}
+
+GemmPlan GemmCall::launch(device::GemmJob job, const Call& description, const GemmTuning& tuning,
+                          const Machine& share) const {
   device::Schedule& schedule = job.schedule;
   const MainLoop loop = choose_main_loop(job, tuning);
-  if (loop == MainLoop::wgmma) schedule.split = quickest_split(machine(), job, tuning.split);
+  if (loop == MainLoop::wgmma) schedule.split = quickest_split(share, job, tuning.split);
   // Teams that have no tile may still carry a channel.
   const int carriers = ceil_div(job.source.supply.channels, schedule.split);
-  schedule.teams = std::max(schedule.teams, std::min(carriers, machine().teams / schedule.split));
+  schedule.teams = std::max(schedule.teams, std::min(carriers, share.teams / schedule.split));
   const GemmPlan plan{loop,           schedule.tile,  schedule.store_tile,
                       schedule.teams, schedule.split, packet_shots(job)};
   if (logs(LogLevel::debug)) {
-    log(LogLevel::debug, "rank ", peers().rank, ": ", name_, ' ', schedule.product, 'x',
+    log(LogLevel::debug, "rank ", rank(), ": ", name_, ' ', schedule.product, 'x',
         job.source.a.columns, ": ", to_string(plan));
   }
   const auto start = [&] { kernels_.launch(job, loop, stream_); };
   if (job.is_collective()) {
-    sign(job, description);
+    job.exchange.signature = sign(description);
     launch_collective(state_, stream_, start);
   } else {
     start();
@@ -58,15 +83,16 @@ GemmPlan GemmCall::launch(device::GemmJob job, Call description, const GemmTunin
 }
 
 void GemmCall::launch_identity(device::GemmJob job, const Call& description) const {
-  sign(job, description);
+  job.exchange.signature = sign(description);
   launch_collective(state_, stream_, [&] { kernels_.launch_identity(job, stream_); });
 }
 
 MainLoop GemmCall::choose_main_loop(const device::GemmJob& job, const GemmTuning& tuning) const {
   if (const auto& loop = tuning.main_loop) {
-    check_.require(kernels_.runs(*loop, job), "main_loop is ", to_string(*loop),
+    if (kernels_.runs(*loop, job)) return *loop;
+    // Across hosts it is too late to refuse, since other bands may have begun.
+    check_.require(state_.spans_hosts(), "main_loop is ", to_string(*loop),
                    ", which does not run on this device or cannot address these operands");
-    return *loop;
   }
   for (const MainLoop loop : {MainLoop::wgmma, MainLoop::blas}) {
     if (kernels_.runs(loop, job)) return loop;
@@ -74,9 +100,30 @@ MainLoop GemmCall::choose_main_loop(const device::GemmJob& job, const GemmTuning
   return MainLoop::portable;
 }
 
-void GemmCall::sign(device::GemmJob& job, Call description) const {
+std::uint32_t GemmCall::sign(Call description) const {
   description.name = name_;
-  job.exchange.signature = state_.watchdog->record(description);
+  return state_.watchdog->record(description);
+}
+
+ConstMatrix rows_from(const ConstMatrix& matrix, Index first) {
+  first = std::min(first, matrix.rows);
+  return matrix.part({first, 0, matrix.rows - first, matrix.columns});
+}
+
+Vector elements_from(const Vector& vector, Index first) {
+  const ConstMatrix rest =
+      rows_from({vector.data, vector.type, vector.size, 1, vector.stride}, first);
+  return {rest.data, rest.type, rest.rows, vector.stride};
+}
+
+Gemm part_of(Gemm gemm, const Rect& rect) {
+  const Index gate_offset = gemm.activation == Activation::swiglu ? gemm.b.columns / 2 : 0;
+  gemm.b = gemm.b.part({0, rect.column, gemm.b.rows, gate_offset + rect.columns});
+  for (Vector* row : {&gemm.row_scale, &gemm.row_bias}) *row = elements_from(*row, rect.row);
+  for (Vector* column : {&gemm.column_scale, &gemm.column_bias}) {
+    *column = elements_from(*column, rect.column);
+  }
+  return gemm;
 }
 
 std::string_view to_string(MainLoop loop) {

@@ -16,6 +16,10 @@ class GemmCall {
   [[nodiscard]] const Arguments& check() const { return check_; }
   [[nodiscard]] const Machine& machine() const { return state_.machine; }
   [[nodiscard]] const device::Peers& peers() const { return state_.peers; }
+  [[nodiscard]] detail::State& state() const { return state_; }
+  [[nodiscard]] Stream stream() const { return stream_; }
+  [[nodiscard]] int rank() const { return state_.rank(); }
+  [[nodiscard]] int size() const { return state_.size(); }
 
   void require_no_group() const;
 
@@ -24,14 +28,21 @@ class GemmCall {
                                           const device::Schedule& schedule) const;
 
   /// `description` is what ranks must agree on, but for the name.
-  [[nodiscard]] GemmPlan launch(device::GemmJob job, Call description,
+  [[nodiscard]] std::uint32_t sign(Call description) const;
+  [[nodiscard]] GemmPlan launch(const device::GemmJob& job, const Call& description,
                                 const GemmTuning& tuning) const;
   void launch_identity(device::GemmJob job, const Call& description) const;
 
+  /// Multiplies on this rank alone, with at most so many teams. `rows` are those of `out`; the
+  /// shards of `a` lie `a_stride` rows apart.
+  [[nodiscard]] GemmPlan multiply(const Gemm& gemm, const device::Weave& rows, Index a_stride,
+                                  int teams) const;
+
  private:
+  [[nodiscard]] GemmPlan launch(device::GemmJob job, const Call& description, const GemmTuning& tuning,
+                                const Machine& share) const;
   [[nodiscard]] MainLoop choose_main_loop(const device::GemmJob& job,
                                           const GemmTuning& tuning) const;
-  void sign(device::GemmJob& job, Call description) const;
 
   std::string_view name_;
   detail::State& state_;
@@ -40,5 +51,11 @@ class GemmCall {
   const GemmKernels& kernels_;
   Stream stream_;
 };
+
+ConstMatrix rows_from(const ConstMatrix& matrix, Index first);
+Vector elements_from(const Vector& vector, Index first);
+
+/// The same, with the `b` and the vectors for one part of c. `a` and `out` are left to the caller.
+Gemm part_of(Gemm gemm, const Rect& rect);
 
 }  // namespace weft

@@ -90,14 +90,14 @@ int quickest_shots(const Machine& machine, Index packs, bool scatters, bool fits
 
 }  // namespace
 
-device::Weave plan_weave(const Machine& machine, Index rows, Index most) {
-  if (machine.ranks == 1) return device::Weave::none(rows);
-  const auto length = ceil_div<Index>(rows, machine.ranks);
-  const Index longest = std::max<Index>(most / machine.ranks, 1);
+device::Weave plan_weave(int shards, Index rows, Index most) {
+  if (shards == 1) return device::Weave::none(rows);
+  const auto length = ceil_div<Index>(rows, shards);
+  const Index longest = std::max<Index>(most / shards, 1);
   // TMA reads a column-major A in strips of 8 rows.
   const Index multiple = length % 8 == 0 && longest % 8 == 0 && length > longest ? 8 : 1;
   const Index strip = even_piece(length, longest, multiple);
-  return {machine.ranks, static_cast<int>(strip), length, length, rows};
+  return {shards, static_cast<int>(strip), length, length, rows};
 }
 
 /// A tile is half as high as wide. With few teams, the cache also serves the waves that follow.

@@ -31,8 +31,8 @@ constexpr Shape grid_of(Shape product, Shape tile) {
   return {ceil_div(product.rows, tile.rows), ceil_div(product.columns, tile.columns)};
 }
 
-/// Weaves the ranks' shards of `rows` so that a turn has at most `most` rows, or one of each shard.
-device::Weave plan_weave(const Machine& machine, Index rows, Index most);
+/// Weaves the shards of `rows` so that a turn has at most `most` rows, or one of each shard.
+device::Weave plan_weave(int shards, Index rows, Index most);
 
 /// The schedule of a rank that has the largest product, with no rotation and no split.
 device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes);

@@ -6,6 +6,7 @@
 #include "collectives/message_kernel.hpp"
 #include "collectives/packet_batches.hpp"
 #include "collectives/packet_kernel.hpp"
+#include "collectives/relay_kernel.hpp"
 #include "collectives/short_messages.hpp"
 
 namespace weft {
@@ -102,12 +103,19 @@ __global__ void __launch_bounds__(WholeTeam::lanes) bulk_kernel(WEFT_GRID_CONSTA
   BulkExchange(WholeTeam{}, team_index(), job, shared.get()).run();
 }
 
+__global__ void __launch_bounds__(WholeTeam::lanes) relay_kernel(WEFT_GRID_CONSTANT RelayJob job) {
+  await_previous_kernel();
+  Relay(WholeTeam{}, team_index(), job).run();
+}
+
+template <bool Serves>
 __global__ void __launch_bounds__(WholeTeam::lanes)
     message_kernel(WEFT_GRID_CONSTANT MessageLaunch launch) {
-  __shared__ Uninitialised<MessageExchange<WholeTeam>::Shared> shared;
+  using Exchange = MessageExchange<WholeTeam, Serves>;
+  __shared__ Uninitialised<typename Exchange::Shared> shared;
   await_previous_kernel();
   const Message* messages = launch.list != nullptr ? launch.list : launch.messages.data();
-  MessageExchange(WholeTeam{}, {launch.job, messages, team_index()}, shared.get()).run();
+  Exchange(WholeTeam{}, {launch.job, messages, team_index()}, shared.get()).run();
 }
 
 __global__ void __launch_bounds__(WholeTeam::lanes)
@@ -137,6 +145,10 @@ class GpuKernels final : public PlainKernels {
     launch_kernel(bulk_kernel, job, grid(job.teams), stream);
   }
 
+  void launch(const RelayJob& job, Stream stream) const override {
+    launch_kernel(relay_kernel, job, grid(job.teams), stream);
+  }
+
   void launch(const MessageJob& job, std::span<const Message> messages,
               Stream stream) const override {
     MessageLaunch launch{job, nullptr, {}};
@@ -147,7 +159,8 @@ class GpuKernels final : public PlainKernels {
     }
     static_assert(Crew<WholeTeam>::per_team <= few_messages);
     const bool is_short = are_short(job, messages, Crew<WholeTeam>::per_team);
-    launch_kernel(is_short ? short_message_kernel : message_kernel, launch, grid(job.teams),
+    const auto general = job.servers > 0 ? message_kernel<true> : message_kernel<false>;
+    launch_kernel(is_short ? short_message_kernel : general, launch, grid(job.teams),
                   stream);
   }
 
@@ -157,7 +170,7 @@ class GpuKernels final : public PlainKernels {
   /// By kernels, whose parameters a graph keeps, and not by a copy from memory that must live on.
   [[nodiscard]] Message* deposit(const Peers& peers, std::span<const Message> messages,
                                  Stream stream) const {
-    auto* const list = reinterpret_cast<Message*>(peers.mailbox + Mailboxes::list_offset());
+    auto* const list = reinterpret_cast<Message*>(peers.home + Mailboxes::list_offset());
     for (std::size_t done = 0; done < messages.size(); done += many_messages) {
       const auto count = std::min<std::size_t>(many_messages, messages.size() - done);
       Deposit some{list + done, static_cast<int>(count), {}};
@@ -180,7 +193,9 @@ const PlainKernels& load_gpu_plain_kernels(const DeviceInfo& gpu) {
   load(batch_kernel<few_calls>);
   load(batch_kernel<many_calls>);
   load_kernel(bulk_kernel);
-  load_kernel(message_kernel);
+  load_kernel(relay_kernel);
+  load_kernel(message_kernel<false>);
+  load_kernel(message_kernel<true>);
   load_kernel(short_message_kernel);
   static const GpuKernels in_turn(false);
   static const GpuKernels overlapping(true);

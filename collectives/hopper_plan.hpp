@@ -50,7 +50,7 @@ inline Boxes boxes_of_b(const GemmJob& job, Major major, const BlockPlan& plan) 
           .runs = ceil_div(columns, rows),
           .run_step = rows,
           .per_run = gated ? 2 : 1,
-          .box_step = static_cast<int>(job.schedule.product.columns),
+          .box_step = static_cast<int>(gated ? job.epilogue.gate_offset : job.schedule.product.columns),
           .offset = round_up(plan.a.bytes(), swizzled_rows * box_row_bytes)};
 }
 

@@ -4,6 +4,7 @@
 
 #include "collectives/message_job.hpp"
 #include "collectives/plain_job.hpp"
+#include "collectives/relay_job.hpp"
 #include "src/state.hpp"
 #include "weft/device/gemm/job.hpp"
 #include "weft/gemm.hpp"
@@ -19,6 +20,7 @@ class PlainKernels {
   virtual void launch(const device::Peers& peers, std::span<const PacketCall> calls,
                       Stream stream) const = 0;
   virtual void launch(const BulkJob& job, Stream stream) const = 0;
+  virtual void launch(const RelayJob& job, Stream stream) const = 0;
   virtual void launch(const MessageJob& job, std::span<const Message> messages,
                       Stream stream) const = 0;
 };

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "collectives/crossing.hpp"
 #include "collectives/kernels.hpp"
 #include "collectives/pathfinder.hpp"
 #include "src/log.hpp"
@@ -18,8 +19,8 @@ PlainCall signed_call(detail::State& state, const Collective& collective, int gr
   Call description = collective.description;
   description.group_size = group_size;
   if (logs(LogLevel::debug)) {
-    log(LogLevel::debug, "rank ", state.peers.rank, ": ", description.describe(), ": ",
-        to_string(collective.plan));
+    log(LogLevel::debug, "rank ", state.rank(), ": ", description.describe(), ": ",
+        state.spans_hosts() ? "across hosts" : to_string(collective.plan));
   }
   PlainCall call = collective.call;
   call.signature = state.watchdog->record(description);
@@ -102,6 +103,12 @@ void launch_collectives(detail::State& state, std::span<const Collective> collec
   const auto sign = [&](const Collective& collective) {
     return signed_call(state, collective, static_cast<int>(collectives.size()));
   };
+  if (state.spans_hosts()) {
+    std::vector<PlainCall> calls(collectives.size());
+    std::ranges::transform(collectives, calls.begin(), sign);
+    return launch_collective(state, stream,
+                             [&] { launch_across_hosts(state, collectives, calls, stream); });
+  }
   const auto is_small = [](const Collective& one) {
     return one.plan.protocol == Protocol::packets;
   };
@@ -124,7 +131,7 @@ void check_messages(const detail::State& state, std::span<const Message> message
     fail(ErrorCode::invalid_argument, "a group has ", messages.size(),
          " sends and receives on one communicator, but may have at most ", max_messages);
   }
-  const int rank = state.peers.rank;
+  const int rank = state.rank();
   const auto count = [&](Direction direction) {
     return std::ranges::count(messages, 2 * rank + direction, &Message::queue);
   };
@@ -135,6 +142,22 @@ void check_messages(const detail::State& state, std::span<const Message> message
 }
 
 void launch_messages(detail::State& state, std::span<const Message> messages, Stream stream) {
+  thread_local std::vector<Message> local;
+  thread_local std::vector<Message> remote;
+  remote.clear();
+  if (state.spans_hosts()) {
+    local.clear();
+    const Hosts& hosts = state.mesh->hosts();
+    for (const Message& message : messages) {
+      if (hosts.together(state.rank(), message.peer)) {
+        local.emplace_back(message).peer = hosts.place_of(message.peer);
+      } else {
+        remote.push_back(message);
+      }
+    }
+    messages = local;
+  }
+
   MessageJob job{state.peers, plan_stripes(state.machine), 1, {}};
   for (const Message& message : messages) {
     job.teams = std::max(job.teams, teams_for(job.striping, message));
@@ -148,7 +171,10 @@ void launch_messages(detail::State& state, std::span<const Message> messages, St
   auto next = job.first_of_queue;
   for (const Message& message : messages) sorted[next.at(message.queue())++] = message;
   const PlainKernels& kernels = kernels_for(state.device->info()).plain;
-  launch_collective(state, stream, [&] { kernels.launch(job, sorted, stream); });
+  launch_collective(state, stream, [&] {
+    if (!remote.empty()) post_messages(state, remote, job, stream);
+    kernels.launch(job, sorted, stream);
+  });
 }
 
 }  // namespace weft

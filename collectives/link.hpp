@@ -196,25 +196,13 @@ class Queue {
     store_release(&letter.flag, flag);
   }
 
-  /// The message's first byte and length. Team 0 has a stripe even of an empty one.
-  WEFT_DEVICE static Range locate(const Message& message) {
-    if (message.counts == nullptr) return {0, message.bytes};
-    std::size_t first = 0;
-    if (message.offsets != nullptr) {
-      first = message.offsets[message.block];
-    } else if (!message.data_is_start) {
-      for (int i = 0; i < message.block; ++i) first += message.counts[i];
-    }
-    return {static_cast<Index>(first * message.element_bytes),
-            static_cast<Index>(message.counts[message.block] * message.element_bytes)};
-  }
-
+  /// Team 0 has a stripe even of an empty message.
   WEFT_DEVICE void take_next_stripe(const Context& context) {
     const Striping& striping = context.job.striping;
     WEFT_NO_UNROLL
     for (busy_ = false; !busy_ && next_ < end_; ++next_) {
       const Message message = context.messages[next_];
-      const Range whole = locate(message);
+      const Range whole = message.range();
       const Index stripe = striping.stripe_bytes(whole.count);
       const Index start = context.team * stripe;
       if (start >= whole.count && context.team > 0) continue;

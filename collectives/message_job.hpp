@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "weft/device/desk.hpp"
 #include "weft/device/peers.hpp"
 
 namespace weft {
@@ -21,13 +22,26 @@ struct Message {
   const std::size_t* counts;
   const std::size_t* offsets;
   std::uint32_t signature;
-  std::uint8_t block;
-  std::uint8_t element_bytes;
-  std::uint8_t peer;
+  std::uint16_t block : 11;
+  std::uint16_t element_bytes : 5;
+  std::uint16_t peer : 11;
   Direction direction : 1;
   bool data_is_start : 1;
 
   [[nodiscard]] constexpr int queue() const { return 2 * peer + direction; }
+
+  /// Its first byte, from `data`, and its length. Only a kernel can read counts.
+  [[nodiscard]] constexpr Range range() const {
+    if (counts == nullptr) return {0, bytes};
+    std::size_t first = 0;
+    if (offsets != nullptr) {
+      first = offsets[block];
+    } else if (!data_is_start) {
+      for (int i = 0; i < block; ++i) first += counts[i];
+    }
+    return {static_cast<Index>(first * element_bytes),
+            static_cast<Index>(counts[block] * element_bytes)};
+  }
 };
 
 inline constexpr int max_messages = 4096;
@@ -58,6 +72,10 @@ struct MessageJob {
   Striping striping;
   int teams;
   std::array<std::uint16_t, 2 * device::max_ranks + 1> first_of_queue;
+  // Only if there are also messages for other hosts, for which the first teams run errands.
+  device::Desk* desk = nullptr;
+  int servers = 0;
+  std::uint32_t remote_signature = 0;
 };
 
 }  // namespace weft

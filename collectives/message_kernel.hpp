@@ -3,20 +3,23 @@
 #include <algorithm>
 #include <array>
 
+#include "collectives/errands.hpp"
 #include "collectives/link.hpp"
 #include "collectives/pieces.hpp"
 
 namespace weft::device::inline WEFT_PLATFORM {
 
 /// A team's part in a group's sends and receives. It moves whatever is ready, and waits only if
-/// nothing is, so no message holds up another.
-template <LaneTeam Team>
+/// nothing is, so no message holds up another. If it `Serves`, it also runs the proxy's errands.
+template <LaneTeam Team, bool Serves>
 class MessageExchange {
  public:
   /// Lives in the team's shared memory.
   struct Shared {
     std::array<Queue, 2 * max_ranks> queues;
     std::array<Move, 2 * max_ranks> moves;
+    Errands errands;
+    Move errand;
   };
 
   WEFT_DEVICE MessageExchange(Team team, const Queue::Context& context, Shared& shared)
@@ -25,9 +28,10 @@ class MessageExchange {
   WEFT_DEVICE void run() {
     bool failed = has_failed(peers_);
     share_out(team_, queues(), [&](int i) { shared_.queues[i].open(context_, i); });
+    if (is_server()) shared_.errands.open(context_.job, context_.team);
     failed = team_.any(failed);
     while (!failed && team_.any(has_work())) failed = !step();
-    if (failed && team_.lane() == 0) hold_stream(peers_.mailbox, peers_.status);
+    if (failed && team_.lane() == 0) hold_stream(peers_.home, peers_.status);
   }
 
  private:
@@ -36,8 +40,13 @@ class MessageExchange {
 
   [[nodiscard]] WEFT_DEVICE int queues() const { return 2 * peers_.size; }
 
+  /// The lane that waits for this rank's own queues, and so shows the watchdog such a wait.
+  [[nodiscard]] WEFT_DEVICE bool is_server() const {
+    return Serves && team_.lane() == (2 * peers_.rank + inward) % Team::lanes;
+  }
+
   [[nodiscard]] WEFT_DEVICE bool has_work() const {
-    bool busy = false;
+    bool busy = is_server() && shared_.errands.busy();
     share_out(team_, queues(), [&](int i) { busy |= shared_.queues[i].busy(); });
     return busy;
   }
@@ -62,7 +71,9 @@ class MessageExchange {
         any_move([](const Move& move, int) { return !move.in_packets() && move.bytes > 0; });
     const bool complete = move_all_packets();
     if (copies) copy_all();
+    if (Serves && shared_.errand.bytes > 0) copy(shared_.errand, false);
     if (team_.any(!complete)) return false;
+    if (is_server()) shared_.errands.finish(shared_.errand);
     bool good = true;
     share_out(team_, queues(), [&](int i) {
       const Move& move = shared_.moves[i];
@@ -82,11 +93,18 @@ class MessageExchange {
         shared_.moves[i] = queue.busy() ? queue.look(context_, absent) : Move{};
         ready |= shared_.moves[i].kind != Move::none;
       });
+      if (is_server()) {
+        shared_.errand = shared_.errands.look(context_.job, absent);
+        ready |= shared_.errand.kind != Move::none;
+      }
       return absent;
     };
     // Both directions show the watchdog the same flag, or it would take each change for progress.
     const auto awaited = [&](RankSet missing) {
       if (missing == 0) return std::uint64_t{0};
+      if (Serves && lowest_bit(missing) == peers_.rank) {
+        return shared_.errands.awaited(context_.job);
+      }
       const int first = 2 * lowest_bit(missing);
       return shared_.queues[first + (shared_.queues[first + inward].busy() ? inward : outward)]
           .awaited();

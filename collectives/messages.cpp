@@ -19,7 +19,7 @@ Message message_of(std::string_view name, const void* data, Index bytes, const A
 }
 
 Message addressed(Message message, int peer, Direction direction, std::uint32_t signature) {
-  message.peer = static_cast<std::uint8_t>(peer);
+  message.peer = peer;
   message.direction = direction;
   message.signature = signature;
   return message;
@@ -48,7 +48,7 @@ class Uneven {
   /// A message for each block.
   [[nodiscard]] std::vector<Message> blocks_of(std::string_view buffer, const void* data,
                                                std::string_view name, const Blocks& blocks) const {
-    const std::size_t ranks = state_.peers.size;
+    const std::size_t ranks = state_.size();
     check_.require(blocks.counts.size() == ranks, name, " has ", blocks.counts.size(),
                    " counts; expected one for each of ", ranks, " ranks");
     check_.require(blocks.offsets.empty() || blocks.offsets.size() == ranks, name, " has ",
@@ -71,14 +71,14 @@ class Uneven {
   /// A block may be sent from where it is received only if `in_place` allows it.
   void submit_all(const std::vector<Message>& sends, const std::vector<Message>& receives,
                   bool in_place, Stream stream) const {
-    const int rank = state_.peers.rank;
+    const int rank = state_.rank();
     const std::uint32_t signature = state_.watchdog->record(call_);
     const auto span = [](const Message& one) { return Span{one.data, 0, one.bytes}; };
     std::vector<Message> all;
     all.reserve(2 * sends.size());
-    for (int peer = 0; peer < state_.peers.size; ++peer) {
+    for (int peer = 0; peer < state_.size(); ++peer) {
       const Span landing = span(receives[peer]);
-      for (int other = 0; other < state_.peers.size; ++other) {
+      for (int other = 0; other < state_.size(); ++other) {
         const bool same = in_place && peer == rank && sends[other].data == landing.pointer;
         check_.require(same || !landing.overlaps(span(sends[other])), "send and recv overlap");
         check_.require(other == peer || !landing.overlaps(span(receives[other])), "blocks ", peer,
@@ -122,10 +122,10 @@ class Uneven {
     message.bytes = 0;
     message.counts = blocks.counts.data();
     message.offsets = blocks.offsets.empty() ? nullptr : blocks.offsets.data();
-    message.element_bytes = static_cast<std::uint8_t>(unit_);
+    message.element_bytes = unit_;
     std::vector<Message> messages(blocks.counts.size(), message);
     for (std::size_t i = 0; i < messages.size(); ++i)
-      messages[i].block = static_cast<std::uint8_t>(i);
+      messages[i].block = i;
     return messages;
   }
 

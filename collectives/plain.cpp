@@ -34,7 +34,7 @@ void run(const Flat& flat, Communicator& comm, Stream stream) {
   const std::optional<int> root = flat.source ? flat.source : flat.destination;
   if (root) check.rank("root", *root);
 
-  const Index ranks = state.peers.size;
+  const Index ranks = state.size();
   Traffic traffic{
       .rows = Cut::none(1),
       .bytes = Cut::none(bytes),

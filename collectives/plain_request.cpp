@@ -59,7 +59,7 @@ void submit(detail::State& state, const PlainRequest& request, Stream stream) {
   const Arguments check(request.description.name, state);
   const Traffic& traffic = request.traffic;
   const Type type = request.description.type;
-  const int rank = state.peers.rank;
+  const int rank = state.rank();
   check_reduction(request.reduction, type, check);
   const auto in = bytes_of(request.send, traffic.buffer(Cut::sender, rank), traffic.sends(rank));
   const auto out =
@@ -68,7 +68,8 @@ void submit(detail::State& state, const PlainRequest& request, Stream stream) {
                                    if_reachable(check.memory("recv", span_of(out)), out, traffic)};
   check_overlap(traffic, rank, in, out, check);
 
-  const PlainPlan plan = plan_plain(state.machine, traffic);
+  const PlainPlan plan =
+ state.spans_hosts() ? PlainPlan{.traffic = traffic} : plan_plain(state.machine, traffic);
   const PlainCall call{fan_of(plan.traffic, Cut::sender, rank, in),
                        fan_of(plan.traffic, Cut::receiver, rank, out), 0, type, request.reduction};
   submit(state, {request.description, call, buffers, plan}, stream);

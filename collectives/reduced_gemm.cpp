@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "collectives/gemm_call.hpp"
+#include "collectives/bands.hpp"
 #include "weft/collectives.hpp"
 
 namespace weft {
@@ -18,7 +18,6 @@ Call make_reduction(device::GemmJob& job, Route::Kind kind, Shape whole, const G
   job.route.kind = kind;
   job.route.packets =
       plan_packets(call.machine(), job.schedule, job.out.element_bytes, kind, tuning.packet_shots);
-  if (call.peers().rank != 0) job.epilogue.row_bias = job.epilogue.column_bias = {};
   return {.variant = job.normalises() ? "rms_norm" : "",
           .type = job.out_type,
           .shape = whole,
@@ -26,11 +25,56 @@ Call make_reduction(device::GemmJob& job, Route::Kind kind, Shape whole, const G
           .plan = {job.route.packets.kind, 0}};
 }
 
-GemmPlan run(std::string_view name, Route::Kind kind, const Gemm& gemm, const RmsNorm* norm,
+/// With nothing to multiply, a GPU's tiles only have to occupy all teams.
+std::optional<Shape> identity_tile(const Machine& machine, Shape whole) {
+  if (machine.backend == Backend::cpu) return std::nullopt;
+  const Index across = ceil_div(whole.columns, largest_store_tile.columns);
+  const Index rows =
+      ceil_div(whole.rows, std::max<Index>(machine.teams / std::max<Index>(across, 1), 1));
+  return Shape{std::clamp<Index>(rows, 1, largest_store_tile.rows), largest_store_tile.columns};
+}
+
+device::GemmJob identity_job(const GemmCall& call, const ConstMatrix& send, const Matrix& recv,
+                             const device::Output& out, const RmsNorm& norm) {
+  const device::Schedule schedule =
+      plan_tiles(call.machine(), {.rows = Weave::none(send.rows),
+                                  .columns = send.columns,
+                                  .element_bytes = out.element_bytes,
+                                  .store_tile = identity_tile(call.machine(), send.shape())});
+  device::GemmJob job = call.local_job({.a = send, .out = recv}, out, schedule);
+  job.norm = norm;
+  return job;
+}
+
+/// Across hosts, the norm follows the sum in a kernel of its own.
+void normalise(const GemmCall& call, const Matrix& sum, const RmsNorm& norm) {
+  if (sum.shape().empty()) return;
+  call.launch_identity(identity_job(call, sum, sum, output_of(sum), norm), {});
+}
+
+GemmPlan run_across_hosts(const GemmCall& call, Route::Kind kind, const Gemm& gemm, Shape product,
+                          const RmsNorm* norm) {
+  Outflow outflow{Cargo::whole, product, product, {}, {{product, {all_of(product)}, {gemm.out}}}};
+  if (kind == Route::reduce_scatter) {
+    outflow.form = Cargo::scattered;
+    outflow.split = Axis::rows;
+    std::vector<Rect>& sent = outflow.sections[0].sent = {};
+    for (int rank = 0; rank < call.size(); ++rank) {
+      sent.push_back(shard(product, Axis::rows, rank, call.size()));
+    }
+    outflow.sections[0].largest = sent[0].shape();
+  }
+  const GemmPlan plan = multiply_and_send(
+      call, gemm, outflow,
+      {.variant = norm != nullptr ? "rms_norm" : "", .type = gemm.out.type, .shape = product});
+  if (norm != nullptr) normalise(call, gemm.out, *norm);
+  return plan;
+}
+
+GemmPlan run(std::string_view name, Route::Kind kind, Gemm gemm, const RmsNorm* norm,
              Communicator& comm, Stream stream) {
   const GemmCall call(name, comm, stream);
   const Arguments& check = call.check();
-  const device::Peers& peers = call.peers();
   call.require_no_group();
   const device::Output out = check_gemm(gemm, check);
   check.require(gemm.activation == Activation::none,
@@ -38,10 +82,10 @@ GemmPlan run(std::string_view name, Route::Kind kind, const Gemm& gemm, const Rm
   const Shape product = check_product(gemm, gemm.a.shape(), check);
   Weave rows = Weave::none(product.rows);
   if (kind == Route::reduce_scatter) {
-    const Shape mine = shard(product, Axis::rows, peers.rank, peers.size).shape();
+    const Shape mine = shard(product, Axis::rows, call.rank(), call.size()).shape();
     check.require(gemm.out.shape() == mine, "out is ", gemm.out.shape(), ", but of the product's ",
-                  product, " rank ", peers.rank, " receives ", mine);
-    rows = plan_weave(call.machine(), product.rows,
+                  product, " rank ", call.rank(), " receives ", mine);
+    rows = plan_weave(call.size(), product.rows,
                       gemm.tuning.store_tile.value_or(largest_store_tile).rows);
   } else {
     require_out(gemm, product, check);
@@ -51,7 +95,10 @@ GemmPlan run(std::string_view name, Route::Kind kind, const Gemm& gemm, const Rm
     check_norm(*norm, "out", gemm.out, check);
   }
 
-  const bool alone = peers.size == 1;
+  if (call.rank() != 0) gemm.row_bias = gemm.column_bias = {};
+  if (call.state().spans_hosts()) return run_across_hosts(call, kind, gemm, product, norm);
+
+  const bool alone = call.size() == 1;
   device::GemmJob job =
       call.local_job(gemm, out,
                      plan_tiles(call.machine(), {.rows = rows,
@@ -64,15 +111,6 @@ GemmPlan run(std::string_view name, Route::Kind kind, const Gemm& gemm, const Rm
   const Call description = make_reduction(job, kind, product, call, gemm.tuning);
   if (alone) job.route = {};
   return call.launch(job, description, gemm.tuning);
-}
-
-/// With nothing to multiply, a GPU's tiles only have to occupy all teams.
-std::optional<Shape> identity_tile(const Machine& machine, Shape whole) {
-  if (machine.backend == Backend::cpu) return std::nullopt;
-  const Index across = ceil_div(whole.columns, largest_store_tile.columns);
-  const Index rows =
-      ceil_div(whole.rows, std::max<Index>(machine.teams / std::max<Index>(across, 1), 1));
-  return Shape{std::clamp<Index>(rows, 1, largest_store_tile.rows), largest_store_tile.columns};
 }
 
 }  // namespace
@@ -105,13 +143,13 @@ void all_reduce(const ConstMatrix& send, const Matrix& recv, const RmsNorm& norm
                 "send and recv overlap, but are not the same view");
   check_norm(norm, "recv", recv, check);
 
-  const device::Schedule schedule =
-      plan_tiles(call.machine(), {.rows = Weave::none(send.rows),
-                                  .columns = send.columns,
-                                  .element_bytes = out.element_bytes,
-                                  .store_tile = identity_tile(call.machine(), send.shape())});
-  device::GemmJob job = call.local_job({.a = send, .out = recv}, out, schedule);
-  job.norm = norm;
+  if (call.state().spans_hosts()) {
+    sum_across_hosts(call, send, recv,
+                     {.variant = "rms_norm", .type = recv.type, .shape = recv.shape()});
+    return normalise(call, recv, norm);
+  }
+
+  device::GemmJob job = identity_job(call, send, recv, out, norm);
   const Call description = make_reduction(job, Route::all_reduce, send.shape(), call, {});
   call.launch_identity(job, description);
 }

@@ -16,7 +16,7 @@ inline bool are_short(const MessageJob& job, std::span<const Message> messages, 
   const auto is_short = [&](const Message& message) {
     return message.counts == nullptr && job.striping.goes_in_packets(message.bytes);
   };
-  return std::ssize(messages) <= crews && std::ranges::all_of(messages, is_short) &&
+  return job.servers == 0 && std::ssize(messages) <= crews && std::ranges::all_of(messages, is_short) &&
          std::ranges::adjacent_find(messages, {}, &Message::queue) == messages.end();
 }
 
@@ -44,7 +44,7 @@ WEFT_DEVICE void run_short_messages(Team team, const Queue::Context& context) {
     good = queue.move_packets(crew, context, move, run);
   }
   sync_crew();
-  if (!good) return hold_stream(peers.mailbox, peers.status);
+  if (!good) return hold_stream(peers.home, peers.status);
   if (crew.lane() == 0) queue.finish(context, move);
 }
 

@@ -47,8 +47,8 @@ void run(const Strided& call, Communicator& comm, Stream stream) {
   check_view("recv", call.recv, check);
   check.apart("recv", call.recv);
 
-  const int rank = state.peers.rank;
-  const int ranks = state.peers.size;
+  const int rank = state.rank();
+  const int ranks = state.size();
   const Shape whole = whole_of(call);
   const auto check_shape = [&](const char* name, Shape shape, std::optional<Axis> axis) {
     const Shape expected = axis ? shard(whole, *axis, rank, ranks).shape() : whole;

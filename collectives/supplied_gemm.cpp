@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "collectives/gemm_call.hpp"
+#include "collectives/bands.hpp"
 #include "collectives/supply_plan.hpp"
 
 namespace weft {
@@ -19,17 +19,6 @@ struct Request {
   std::optional<Matrix> gathered;
 };
 
-ConstMatrix rows_from(const ConstMatrix& matrix, Index first) {
-  first = std::min(first, matrix.rows);
-  return matrix.part({first, 0, matrix.rows - first, matrix.columns});
-}
-
-Vector elements_from(const Vector& vector, Index first) {
-  const ConstMatrix rest =
-      rows_from({vector.data, vector.type, vector.size, 1, vector.stride}, first);
-  return {rest.data, rest.type, rest.rows, vector.stride};
-}
-
 class SuppliedGemm {
  public:
   SuppliedGemm(const GemmCall& call, const Request& request)
@@ -38,17 +27,18 @@ class SuppliedGemm {
         gemm_(request.gemm),
         out_(check_gemm(gemm_, call.check())),
         whole_(whole_matrix()),
-        multiplied_(multiplied_by(call.peers().rank)) {
-    const Shape held = part_of(call.peers().rank).shape();
+        multiplied_(multiplied_by(call.rank())) {
+    const Shape held = part_of(call.rank()).shape();
     call.check().require(gemm_.a.shape() == held, "out is ", gemm_.out.shape(), " and b is ",
-                         gemm_.b.shape(), ", for which rank ", call.peers().rank, " of ",
-                         call.peers().size, " must hold ", held, " of A, but a is ",
+                         gemm_.b.shape(), ", for which rank ", call.rank(), " of ",
+                         call.size(), " must hold ", held, " of A, but a is ",
                          gemm_.a.shape());
     require_out(gemm_, check_product(gemm_, multiplied_, call.check()), call.check());
     if (request.gathered) landing_ = check_gathered(*request.gathered);
   }
 
   [[nodiscard]] GemmPlan run() const {
+    if (call_.state().spans_hosts()) return run_across_hosts();
     const SupplySizes sizes = plan_sizes();
     const Index each = request_.gathered ? std::max<Index>(sizes.rows.length, 1)
                                          : rows_per_launch(call_.machine(), sizes);
@@ -67,11 +57,11 @@ class SuppliedGemm {
   }
 
   [[nodiscard]] Rect part_of(int rank) const {
-    return shard(whole_, request_.joined, rank, call_.peers().size);
+    return shard(whole_, request_.joined, rank, call_.size());
   }
 
   [[nodiscard]] Shape multiplied_by(int rank) const {
-    return request_.dealt ? shard(whole_, other(request_.joined), rank, call_.peers().size).shape()
+    return request_.dealt ? shard(whole_, other(request_.joined), rank, call_.size()).shape()
                           : whole_;
   }
 
@@ -83,7 +73,7 @@ class SuppliedGemm {
                   multiplied_);
     const device::Output landing = check_output("gathered", gathered, check);
     const bool in_place =
-        !request_.dealt && are_same(gemm_.a, gathered.part(part_of(call_.peers().rank)));
+        !request_.dealt && are_same(gemm_.a, gathered.part(part_of(call_.rank())));
     check.require(in_place || !surely_overlap(gathered, gemm_.a),
                   "gathered overlaps a, which is not its part of it");
     check.require(!surely_overlap(gathered, gemm_.b), "gathered overlaps b");
@@ -91,11 +81,32 @@ class SuppliedGemm {
     return landing;
   }
 
+  [[nodiscard]] Call description() const {
+    return {.variant = request_.gathered ? "gathered" : "",
+            .type = gemm_.a.type,
+            .shape = whole_,
+            .axis = request_.dealt ? other(request_.joined) : request_.joined};
+  }
+
+  [[nodiscard]] GemmPlan run_across_hosts() const {
+    const Matrix part = as_cargo(gemm_.a);
+    Inflow inflow{Cargo::gathered, multiplied_, multiplied_by(0), request_.joined, {part}, request_.gathered};
+    if (request_.dealt) {
+      inflow.form = Cargo::paired;
+      inflow.sent.clear();
+      for (int rank = 0; rank < call_.size(); ++rank) {
+        inflow.sent.push_back(
+            part.part(shard(part.shape(), other(request_.joined), rank, call_.size())));
+      }
+    }
+    return receive_and_multiply(call_, gemm_, inflow, description());
+  }
+
   [[nodiscard]] SupplySizes plan_sizes() const {
     const Shape largest = multiplied_by(0);
     const Index turn = gemm_.tuning.store_tile.value_or(largest_store_tile).rows;
     const auto weave = [&](Index most) {
-      return request_.joined == Axis::rows ? plan_weave(call_.machine(), largest.rows, most)
+      return request_.joined == Axis::rows ? plan_weave(call_.size(), largest.rows, most)
                                            : Weave::none(largest.rows);
     };
     SupplySizes sizes{weave(turn), largest.columns, std::min(largest.columns, part_of(0).columns),
@@ -141,19 +152,15 @@ class SuppliedGemm {
         request_.joined == Axis::rows ? Shape{each, 0} : Shape{0, part_of(0).columns};
     request_.gathered ? land_in(*request_.gathered, source) : land_in_staging(sizes, each, source);
     source.weave = Weave{rows.strips, rows.strip_rows, each, length, source.a.rows}.simplified();
-    return call_.launch(job,
-                        {.variant = request_.gathered ? "gathered" : "",
-                         .type = gemm_.a.type,
-                         .shape = whole_,
-                         .store_tile = Shape{first, each},
-                         .axis = request_.dealt ? other(request_.joined) : request_.joined,
-                         .plan = {source.supply.in_packets ? 0 : source.supply.stage_rows,
-                                  source.supply.chunk_columns.value()}},
-                        gemm_.tuning);
+    Call agreed = description();
+    agreed.store_tile = Shape{first, each};
+    agreed.plan = {source.supply.in_packets ? 0 : source.supply.stage_rows,
+                   source.supply.chunk_columns.value()};
+    return call_.launch(job, agreed, gemm_.tuning);
   }
 
   [[nodiscard]] device::Deal deal(const SupplySizes& sizes, Index length, Index each) const {
-    const int rank = call_.peers().rank;
+    const int rank = call_.rank();
     const bool by_rows = request_.joined == Axis::rows;
     const Shape step = by_rows ? Shape{0, sizes.share_columns} : Shape{sizes.rows.length, 0};
     return {.first = {0, 0, length, sizes.share_columns},
@@ -169,13 +176,14 @@ class SuppliedGemm {
   }
 
   void land_in_staging(const SupplySizes& sizes, Index each, device::Source& source) const {
-    source.supply.borrows_slots = !fits_porch(sizes, each);
+    const bool is_open = !call_.machine().through_host;
+    source.supply.borrows_slots = is_open && !fits_porch(sizes, each);
     const Index offset = call_.peers().mailboxes.porch_offset();
-    std::byte* const data = call_.peers().mailbox + offset;
+    std::byte* const data = call_.peers().home + offset;
     const Index pitch = staged_pitch(sizes.columns);
     const int bytes = size_of(gemm_.a.type);
     source.a = {data, gemm_.a.type, sizes.rows.strips * each, multiplied_.columns, pitch};
-    source.supply.landing = {data, pitch * bytes, bytes, bytes, false, {0, offset}};
+    source.supply.landing = {data, pitch * bytes, bytes, bytes, false, {is_open ? 0 : -1, offset}};
   }
 
   const GemmCall& call_;

@@ -50,16 +50,16 @@ bool needs_mps(int ranks, const std::vector<weft::DeviceInfo>& devices) {
   return ranks > in_use && devices[0].time_sliced && !user_has_one;
 }
 
-int launch(int ranks, const std::vector<std::string>& program) {
+int launch(const Job& job) {
   const sigset_t signals = block_signals();
   const Host host = inspect_host();
-  const auto command = mpirun_command(host, ranks, program);
-  if (std::getenv("OMP_NUM_THREADS") == nullptr) {
-    setenv("OPENBLAS_NUM_THREADS", std::to_string(std::max(1, host.cores / ranks)).c_str(), 0);
+  const auto command = mpirun_command(host, job, environ);
+  if (job.is_local() && std::getenv("OMP_NUM_THREADS") == nullptr) {
+    setenv("OPENBLAS_NUM_THREADS", std::to_string(std::max(1, host.cores / job.ranks)).c_str(), 0);
   }
 
   std::optional<MpsDaemon> mps;
-  if (needs_mps(ranks, weft::devices())) {
+  if (job.is_local() && needs_mps(job.ranks, weft::devices())) {
     try {
       mps.emplace();
     } catch (const std::exception& error) {
@@ -71,22 +71,32 @@ int launch(int ranks, const std::vector<std::string>& program) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Starts RANKS processes of PROGRAM on this host, through mpirun.", "weftrun");
-  int ranks = 0;
-  app.add_option("-n,--ranks", ranks, "Number of processes")
+  CLI::App app("Starts RANKS processes of PROGRAM through mpirun.", "weftrun");
+  Job job;
+  app.add_option("-n,--ranks", job.ranks, "Number of processes")
       ->required()
       ->check(CLI::Range(1, 4096));
+  auto* hosts = app.add_option("-H,--host", job.hosts, "Hosts and their ranks, as in a:8,b:8");
+  auto* file = app.add_option("--hostfile", job.host_file, "A line 'NAME slots=N' for each host")
+                   ->check(CLI::ExistingFile);
+  app.add_option("--simulate-hosts", job.simulated_hosts,
+                 "Split the ranks into so many hosts, or into hosts of these sizes, as in 1,3")
+      ->delimiter(',')
+      ->check(CLI::Range(1, 4096))
+      ->excludes(hosts, file);
   app.footer("PROGRAM [ARGUMENTS...] follow the options.");
   // CLI11 would take the program's own arguments apart, so it sees only the words before them.
   int own = 1;
   while (own < argc && argv[own][0] == '-') {
     const std::string word = argv[own++];
     if (word == "--") break;
-    if (word == "-n" || word == "--ranks") own = std::min(own + 1, argc);
+    const CLI::Option* option = app.get_option_no_throw(word);
+    if (option != nullptr && option->get_items_expected_max() > 0) own = std::min(own + 1, argc);
   }
   CLI11_PARSE(app, own, argv);
   if (own == argc) throw std::invalid_argument("no program given; usage: weftrun -n N PROGRAM");
-  return launch(ranks, {argv + own, argv + argc});
+  job.program.assign(argv + own, argv + argc);
+  return launch(job);
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ install_packages() {
 
 install_dependencies() {
   local tool packages=(libopenmpi-dev libhwloc-dev libspdlog-dev libopenblas-dev libcli11-dev
-    nlohmann-json3-dev libgtest-dev)
+    nlohmann-json3-dev libgtest-dev libucx-dev iproute2)
   for tool in g++:g++ cmake:cmake ninja:ninja-build pkg-config:pkg-config mpirun:openmpi-bin; do
     command -v "${tool%:*}" >/dev/null || packages+=("${tool#*:}")
   done

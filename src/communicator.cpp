@@ -8,6 +8,16 @@
 
 namespace weft {
 
+namespace {
+
+void require_rank(std::string_view call, int rank, int size) {
+  if (rank < 0 || rank >= size) {
+    fail(ErrorCode::invalid_argument, call, ": rank is ", rank, " of ", size, " ranks");
+  }
+}
+
+}  // namespace
+
 Communicator::Communicator(std::unique_ptr<detail::State> state) : state_(std::move(state)) {}
 Communicator::Communicator(Communicator&&) noexcept = default;
 Communicator& Communicator::operator=(Communicator&&) noexcept = default;
@@ -18,8 +28,8 @@ detail::State& Communicator::state() const {
   return *state_;
 }
 
-int Communicator::rank() const { return state().peers.rank; }
-int Communicator::size() const { return state().peers.size; }
+int Communicator::rank() const { return state().rank(); }
+int Communicator::size() const { return state().size(); }
 int Communicator::teams() const { return state().machine.teams; }
 const DeviceInfo& Communicator::device() const { return state().device->info(); }
 
@@ -57,10 +67,28 @@ void* Communicator::translate(const void* pointer, int rank) const {
   if (!location || location->released || location->registered) {
     fail(ErrorCode::invalid_argument, "peer_pointer: pointer is in no buffer of this heap");
   }
-  if (rank < 0 || rank >= size()) {
-    fail(ErrorCode::invalid_argument, "peer_pointer: rank is ", rank, " of ", size(), " ranks");
+  require_rank("peer_pointer", rank, size());
+  void* const copy = state_->segments.translate(location->address, rank);
+  if (copy == nullptr) {
+    fail(ErrorCode::unsupported, "peer_pointer: this rank does not map rank ", rank,
+         "'s memory; their path is: ", to_string(path_to(rank)));
   }
-  return state_->segments.translate(location->address, rank);
+  return copy;
+}
+
+int Communicator::host_of(int rank) const {
+  require_rank("host_of", rank, size());
+  return state_->mesh->hosts().host_of(rank);
+}
+
+Path Communicator::path_to(int rank) const {
+  require_rank("path_to", rank, size());
+  if (host_of(rank) != host_of(this->rank())) return Path::network;
+  return state_->machine.through_host && rank != this->rank() ? Path::host_memory : Path::direct;
+}
+
+std::string Communicator::link_to(int rank) const {
+  return path_to(rank) == Path::network ? state_->mesh->network()->link_to(rank) : "";
 }
 
 OwnedStream Communicator::create_stream() const {

@@ -49,8 +49,12 @@ class Device {
 
   [[nodiscard]] virtual const DeviceInfo& info() const = 0;
 
+  /// Makes this the calling thread's device for good, as other libraries see it too.
+  virtual void adopt_thread() const = 0;
+
   virtual Memory allocate(std::size_t bytes) = 0;
-  /// Zeroed.
+  /// These two are zeroed.
+  virtual Memory allocate_zeroed(std::size_t bytes) = 0;
   virtual SharedMemory allocate_shared(std::size_t bytes) = 0;
   /// Null if this process still maps what the peer had at the same address before.
   virtual Memory map(const IpcHandle& handle, const Descriptor& file, std::size_t bytes) = 0;
@@ -62,12 +66,14 @@ class Device {
   virtual void reach(int device) = 0;
   /// Zeroed host memory that running kernels and the host both address.
   virtual Memory allocate_host_visible(std::size_t bytes) = 0;
+  /// Makes the host's pages such memory.
+  virtual Memory pin(Memory pages, std::size_t bytes) = 0;
   /// Why kernels cannot use this pointer; null if they can.
   [[nodiscard]] virtual const char* objection_to(const void* pointer) const = 0;
 
   virtual void copy(const void* from, void* to, std::size_t bytes, Stream stream) = 0;
-  /// Copies from the host, waiting for no stream, and has finished on return.
-  virtual void upload(const void* from, void* to, std::size_t bytes) = 0;
+  /// Waits for no stream, and has finished on return.
+  virtual void copy_now(const void* from, void* to, std::size_t bytes) = 0;
 
   virtual OwnedStream create_stream() = 0;
   virtual void synchronize(Stream stream) = 0;
@@ -80,6 +86,8 @@ class Device {
   /// Around each collective launch: makes it follow the previous one, even on another stream.
   virtual void before_collective(Stream stream) = 0;
   virtual void after_collective(Stream stream) = 0;
+  /// Between those two: whether the launch goes into a graph.
+  [[nodiscard]] virtual bool is_capturing() const = 0;
 
   /// Declares that other ranks live in this process; see Sibling. `report` hears of a launch that
   /// would deadlock with theirs, before before_collective throws the same error.

@@ -29,7 +29,7 @@ int switch_device(int index) noexcept {
 class GpuDevice final : public Device {
  public:
   explicit GpuDevice(DeviceInfo info) : info_(std::move(info)) {
-    check(WEFT_GPU(SetDevice)(info_.index), "starting the GPU");
+    adopt_thread();
     own_stream_ = create_stream();
     for (auto* event : {&eager_.event, &captured_.event, &handover_}) {
       check(WEFT_GPU(EventCreateWithFlags)(event, WEFT_GPU(EventDisableTiming)),
@@ -47,6 +47,8 @@ class GpuDevice final : public Device {
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
+  void adopt_thread() const override { check(WEFT_GPU(SetDevice)(info_.index), "starting the GPU"); }
+
   Memory allocate(std::size_t bytes) override {
     Sibling::catch_up();
     void* memory = nullptr;
@@ -54,14 +56,13 @@ class GpuDevice final : public Device {
     return own(memory, WEFT_GPU(Free));
   }
 
+  Memory allocate_zeroed(std::size_t bytes) override { return zeroed(allocate(bytes), bytes); }
+
   SharedMemory allocate_shared(std::size_t bytes) override {
     Sibling::catch_up();
     void* start = nullptr;
     check(vendor::allocate_for_peers(&start, bytes), "allocating device memory");
-    Memory memory = own(start, WEFT_GPU(Free));
-    check(WEFT_GPU(MemsetAsync)(start, 0, bytes, native(own_stream_)), "clearing device memory");
-    synchronize(own_stream_);
-    return {std::move(memory), bytes, handle_of(start), {}};
+    return {zeroed(own(start, WEFT_GPU(Free)), bytes), bytes, handle_of(start), {}};
   }
 
   // The runtimes count how often a process has opened a handle, so two ranks of one process, or two
@@ -77,7 +78,7 @@ class GpuDevice final : public Device {
       std::ignore = WEFT_GPU(GetLastError)();
       return {};
     }
-    check(result, "mapping a peer's memory, for which the GPUs need peer access");
+    check(result, "mapping a peer's memory");
     return own(memory, WEFT_GPU(IpcCloseMemHandle));
   }
 
@@ -98,7 +99,7 @@ class GpuDevice final : public Device {
     if (result == WEFT_GPU(ErrorPeerAccessAlreadyEnabled)) {
       std::ignore = WEFT_GPU(GetLastError)();
     } else {
-      check(result, "reaching a peer's memory, for which the GPUs need peer access");
+      check(result, "reaching a peer's memory");
     }
   }
 
@@ -109,6 +110,20 @@ class GpuDevice final : public Device {
     return own(memory, vendor::free_pinned);
   }
 
+  Memory pin(Memory pages, std::size_t bytes) override {
+    check(WEFT_GPU(HostRegister)(pages.get(), bytes,
+                                 WEFT_GPU(HostRegisterMapped) | WEFT_GPU(HostRegisterPortable)),
+          "pinning shared memory");
+    const std::shared_ptr<std::byte> kept = std::move(pages);
+    Memory pinned = own(kept.get(), [kept](void* start) { return WEFT_GPU(HostUnregister)(start); });
+    void* for_kernels = nullptr;
+    check(WEFT_GPU(HostGetDevicePointer)(&for_kernels, kept.get(), 0), "pinning shared memory");
+    if (for_kernels != kept.get()) {
+      fail(ErrorCode::unsupported, "this GPU cannot use the host's addresses of pinned memory");
+    }
+    return pinned;
+  }
+
   [[nodiscard]] const char* objection_to(const void* pointer) const override {
     return vendor::objection_to(pointer, info_.index);
   }
@@ -117,7 +132,7 @@ class GpuDevice final : public Device {
     check(WEFT_GPU(MemcpyAsync)(to, from, bytes, WEFT_GPU(MemcpyDefault), native(stream)), "copy");
   }
 
-  void upload(const void* from, void* to, std::size_t bytes) override {
+  void copy_now(const void* from, void* to, std::size_t bytes) override {
     copy(from, to, bytes, own_stream_);
     synchronize(own_stream_);
   }
@@ -162,6 +177,8 @@ class GpuDevice final : public Device {
     last = {last.event, true, stream, capture_};
     if (sibling_) sibling_->end_launch();
   }
+
+  [[nodiscard]] bool is_capturing() const override { return capture_ != 0; }
 
   void become_sibling(std::uint64_t communicator, int rank,
                       std::function<void(const Error&)> report) override {
@@ -222,8 +239,15 @@ class GpuDevice final : public Device {
     throw Error(error);
   }
 
+  Memory zeroed(Memory memory, std::size_t bytes) {
+    check(WEFT_GPU(MemsetAsync)(memory.get(), 0, bytes, native(own_stream_)),
+          "clearing device memory");
+    synchronize(own_stream_);
+    return memory;
+  }
+
   /// Every way of releasing memory waits for the whole device.
-  [[nodiscard]] Memory own(void* memory, vendor::Result (*release)(void*)) const {
+  [[nodiscard]] Memory own(void* memory, const std::function<vendor::Result(void*)>& release) const {
     return {static_cast<std::byte*>(memory), [release, index = info_.index](std::byte* start) {
               Sibling::release_when_quiet([=] {
                 const int previous = switch_device(index);

@@ -1,8 +1,11 @@
 #include "src/identity.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
+#include <array>
 #include <atomic>
+#include <climits>
 
 namespace weft {
 
@@ -14,6 +17,12 @@ std::uint64_t this_process() {
     drawn.compare_exchange_strong(none, random_bits<std::uint64_t>() | 1);
   }
   return drawn;
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  check_system(gethostname(name.data(), HOST_NAME_MAX), "reading the host name");
+  return name.data();
 }
 
 }  // namespace weft

@@ -3,6 +3,7 @@
 #include <sys/random.h>
 
 #include <cstdint>
+#include <string>
 
 #include "src/text.hpp"
 
@@ -18,5 +19,8 @@ T random_bits() {
 
 /// Tells this process from all others. A pid does not: containers and hosts repeat them.
 std::uint64_t this_process();
+
+/// For messages and hints; hosts may share one.
+std::string host_name();
 
 }  // namespace weft

@@ -15,14 +15,20 @@ struct LinkFigures {
   double rate;
 };
 
-/// What plans may know of the hardware: the same on every rank of a communicator.
+/// What plans may know of a host's hardware: the same on all its ranks.
 struct Machine {
   Backend backend = Backend::cpu;
   int ranks = 1;
   int teams = 1;
   int team_memory_bytes = 0;
   bool one_device = false;  ///< All ranks share a device, so their links are its memory.
+  bool through_host = false;  ///< Devices cannot map each other, so mailboxes are host memory.
   LinkFigures links = usual_links();
+
+  constexpr void go_through_host() {
+    through_host = true;
+    links = usual_links();
+  }
 
   [[nodiscard]] constexpr int pack_bytes() const { return backend == Backend::cpu ? 64 : 16; }
 
@@ -55,6 +61,10 @@ struct Machine {
   /// Those between GPUs are estimates for NVLink; the others are measured.
   [[nodiscard]] constexpr LinkFigures usual_links() const {
     if (backend == Backend::cpu) return {0.2, 0.45, 400, 8e3};
+    if (through_host) {
+      const int on_one_bus = one_device ? ranks : 1;
+      return {3, 6, 8e3 / on_one_bus, 50e3 / on_one_bus};
+    }
     if (one_device) return {0.7, 5.5, 6e3 * teams, 20e3 * teams};
     return {1.5, 4, std::min(5e3 * teams, 150e3), std::min(14e3 * teams, 350e3)};
   }

@@ -1,6 +1,7 @@
 #include <array>
 #include <string_view>
 
+#include "weft/communicator.hpp"
 #include "weft/options.hpp"
 #include "weft/types.hpp"
 
@@ -27,6 +28,8 @@ std::string_view to_string(Op op) {
 }
 
 std::string_view to_string(Axis axis) { return name_of(axis, "rows", "columns"); }
+
+std::string_view to_string(Path path) { return name_of(path, "direct", "host memory", "network"); }
 
 std::string_view to_string(Backend backend) { return name_of(backend, "cpu", "cuda", "hip"); }
 

@@ -1,50 +1,19 @@
 #include "src/placement.hpp"
 
-#include <hwloc.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <map>
-#include <memory>
 #include <set>
 #include <utility>
 
 #include "src/device.hpp"
 #include "src/identity.hpp"
-#include "src/text.hpp"
+#include "src/topology.hpp"
 
 namespace weft {
 
 namespace {
-
-std::shared_ptr<hwloc_topology> load_topology() {
-  hwloc_topology_t topology = nullptr;
-  check_system(hwloc_topology_init(&topology), "starting hwloc");
-  std::shared_ptr<hwloc_topology> owner(topology, hwloc_topology_destroy);
-  // Caches cost files for every core, and for OS devices hwloc starts each vendor's runtime.
-  hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
-  hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  hwloc_topology_set_type_filter(topology, HWLOC_OBJ_OS_DEVICE, HWLOC_TYPE_FILTER_KEEP_NONE);
-  check_system(hwloc_topology_load(topology), "reading the machine's topology");
-  return owner;
-}
-
-std::uint64_t near_devices(std::span<const DeviceInfo> devices) {
-  static const std::shared_ptr<hwloc_topology> loaded = load_topology();
-  hwloc_topology_t topology = loaded.get();
-  const std::shared_ptr<hwloc_bitmap_s> cores(hwloc_bitmap_alloc(), hwloc_bitmap_free);
-  check_system(hwloc_get_cpubind(topology, cores.get(), HWLOC_CPUBIND_THREAD), "reading affinity");
-
-  std::uint64_t near = 0;
-  for (const DeviceInfo& device : devices) {
-    hwloc_obj_t card = hwloc_get_pcidev_by_busidstring(topology, device.pci_address.c_str());
-    if (card == nullptr) continue;
-    const hwloc_obj* home = hwloc_get_non_io_ancestor_obj(topology, card);
-    if (hwloc_bitmap_intersects(home->cpuset, cores.get()) != 0) near |= 1ULL << device.index;
-  }
-  return near;
-}
 
 int launcher_number(const Environment& environment, std::initializer_list<const char*> names) {
   for (const char* name : names) {
@@ -74,7 +43,8 @@ int fixed_device(std::span<const Seat> seats, int rank, int processes) {
 }  // namespace
 
 std::uint64_t identity_of(const DeviceInfo& device) {
-  return std::hash<std::string>{}(device.uuid);
+  // Only NVIDIA's are unique in the world.
+  return std::hash<std::string>{}(device.uuid + (device.backend == Backend::cuda ? "" : host_name()));
 }
 
 Seat describe_seat(std::span<const DeviceInfo> devices, int wanted,
@@ -83,13 +53,32 @@ Seat describe_seat(std::span<const DeviceInfo> devices, int wanted,
   Seat seat;
   seat.device_count = static_cast<int>(devices.size());
   for (const DeviceInfo& device : devices) seat.devices.at(device.index) = identity_of(device);
-  seat.near = devices.size() > 1 && wanted < 0 ? near_devices(devices) : 1;
+  seat.near = devices.size() > 1 && wanted < 0 ? Topology::of_this_host().near_devices(devices) : 1;
   seat.wanted = wanted;
   seat.accustomed = first_gpu_opened();
   seat.process = this_process();
+  seat.host = std::hash<std::string>{}(host_name());
   seat.job_rank = launcher_number(environment, {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID"});
   seat.job_size = launcher_number(environment, {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"});
   return seat;
+}
+
+Assignment assign_device(std::span<const Seat> seats, int rank) {
+  const Seat& own = seats[rank];
+  const auto devices_of = [](const Seat& seat) {
+    return std::span(seat.devices).first(seat.device_count);
+  };
+  std::vector<Seat> rivals;
+  std::size_t place = 0;
+  for (const Seat& seat : seats) {
+    if (&seat == &own) place = rivals.size();
+    const auto theirs = devices_of(seat);
+    // Containers on one machine have host names of their own.
+    if (seat.host == own.host || std::ranges::find_first_of(theirs, devices_of(own)) != theirs.end()) {
+      rivals.push_back(seat);
+    }
+  }
+  return assign_devices(rivals).at(place);
 }
 
 std::vector<Assignment> assign_devices(std::span<const Seat> seats) {

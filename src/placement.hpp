@@ -20,6 +20,7 @@ struct Seat {
   int wanted = -1;         ///< The device that the rank insists on, if any.
   int accustomed = -1;     ///< The device of its process's first communicator, if any.
   std::uint64_t process = 0;
+  std::uint64_t host = 0;
   int job_rank = 0;  ///< Among the whole job's processes on this host, by its launcher.
   int job_size = 0;
 };
@@ -36,7 +37,10 @@ std::uint64_t identity_of(const DeviceInfo& device);
 Seat describe_seat(std::span<const DeviceInfo> devices, int wanted,
                    const Environment& environment = process_environment);
 
-/// Spreads the ranks evenly over the devices, each on a near one where that costs no sharing.
+/// One rank's, among those that could want the same devices.
+Assignment assign_device(std::span<const Seat> seats, int rank);
+
+/// Spreads the ranks of one machine evenly over the devices, each on a near one where that costs no sharing.
 std::vector<Assignment> assign_devices(std::span<const Seat> seats);
 
 }  // namespace weft

@@ -5,6 +5,7 @@
 #include "src/agreement.hpp"
 #include "src/loan.hpp"
 #include "src/log.hpp"
+#include "src/pages.hpp"
 
 namespace weft {
 
@@ -30,30 +31,45 @@ struct Segments::Offer {
 
 Segments::Segments(Device& device, Mesh& mesh) : device_(device), mesh_(mesh) {
   together(mesh_.gatherer(), mesh_.size(),
-           [&] { table_ = device_.allocate(max_segments * mesh_.size() * sizeof(std::byte*)); });
+           [&] { table_ = device_.allocate(max_segments * mesh_.neighbours().size() * sizeof(std::byte*)); });
 }
 
 Index Segments::add(std::size_t bytes) {
+  if (!through_host_) return add_open(bytes);
+  // With no bytes on offer, no peer maps it.
+  return add_from([&] { return SharedMemory{device_.allocate(bytes), 0, {}, {}}; });
+}
+
+Index Segments::add_open(std::size_t bytes) {
+  bytes = round_up(bytes, page_bytes);
+  return add_from([&] {
+    if (!through_host_) return device_.allocate_shared(bytes);
+    SharedMemory shared = pages::allocate_shared(bytes);
+    shared.memory = device_.pin(std::move(shared.memory), bytes);
+    return shared;
+  });
+}
+
+Index Segments::add_from(const Source& source) {
   const Index number = unused_number();
   if (number == max_segments) {
     fail(ErrorCode::out_of_memory, "the heap has reached ", max_segments, " segments");
   }
-  bytes = round_up(bytes, page_bytes);
   // Memory that a peer cannot map at its address is held, so that the next lies at another.
   Copies refused;
-  while (!insert(number, [&] { return device_.allocate_shared(bytes); }, &refused)) {
+  while (!insert(number, source, &refused)) {
     if (refused.size() == most_refusals) {
       fail(ErrorCode::system, "peers still map earlier memory at each of ", most_refusals,
            " addresses; destroy communicators on all their ranks");
     }
   }
-  log(LogLevel::debug, "rank ", mesh_.rank(), ": heap segment ", number, " of ", bytes, " bytes");
+  log(LogLevel::debug, "rank ", mesh_.rank(), ": heap segment ", number);
   return number;
 }
 
 std::optional<Index> Segments::adopt(const Source& source) {
   const Index number = unused_number();
-  const bool room = number < max_segments - numbers_kept_for_the_heap;
+  const bool room = !through_host_ && number < max_segments - numbers_kept_for_the_heap;
   return room && insert(number, source, nullptr) ? std::optional(number) : std::nullopt;
 }
 
@@ -72,7 +88,8 @@ void Segments::remove(std::span<const Index> numbers) {
 }
 
 std::byte* Segments::translate(device::HeapAddress address, int rank) const {
-  return mappings_.at(address.segment).at(rank).get() + address.offset;
+  std::byte* const start = mappings_.at(address.segment).at(rank).get();
+  return start != nullptr ? start + address.offset : nullptr;
 }
 
 std::shared_ptr<void> Segments::owner(Index number) const {
@@ -116,12 +133,15 @@ bool Segments::insert(Index number, const Source& source, Copies* refused) {
     return Offer{true, file.valid(), device_.info().index, own->bytes, own->handle, ticket};
   });
   if (!std::ranges::all_of(offers, &Offer::made)) return false;
-  const auto files = std::ranges::any_of(offers, &Offer::has_file) ? mesh_.share(file)
-                                                                   : std::vector<Descriptor>(ranks);
+  const std::span<const int> neighbours = mesh_.neighbours();
+  const auto files = std::ranges::any_of(offers, &Offer::has_file)
+                         ? mesh_.share(file)
+                         : std::vector<Descriptor>(neighbours.size());
   const std::vector<bool> mapped = attempt([&] {
-    for (int step = 1; step < ranks; ++step) {
-      const int peer = (mesh_.rank() + step) % ranks;
-      copies[peer] = open(offers[peer], files[peer]);
+    for (std::size_t step = 1; step < neighbours.size(); ++step) {
+      const std::size_t place = (mesh_.place() + step) % neighbours.size();
+      const int peer = neighbours[place];
+      copies[peer] = open(offers[peer], files[place]);
       if (!copies[peer] && offers[peer].bytes > 0) return false;
     }
     publish(number, copies);
@@ -138,6 +158,9 @@ bool Segments::insert(Index number, const Source& source, Copies* refused) {
 std::shared_ptr<std::byte> Segments::open(const Offer& offer, const Descriptor& file) {
   if (offer.bytes == 0) return nullptr;
   std::shared_ptr<std::byte> borrowed = Loan::borrow(offer.ticket);
+  if (through_host_) {
+    return borrowed ? borrowed : device_.pin(pages::map(file, offer.bytes), offer.bytes);
+  }
   if (!borrowed) return device_.map(offer.handle, file, offer.bytes);
   if (offer.device != device_.info().index) device_.reach(offer.device);
   return borrowed;
@@ -145,9 +168,9 @@ std::shared_ptr<std::byte> Segments::open(const Offer& offer, const Descriptor& 
 
 void Segments::publish(Index number, const Copies& copies) {
   std::vector<std::byte*> row;
-  for (const auto& copy : copies) row.push_back(copy.get());
+  for (const int rank : mesh_.neighbours()) row.push_back(copies[rank].get());
   const std::size_t row_bytes = row.size() * sizeof(std::byte*);
-  device_.upload(static_cast<const void*>(row.data()), table_.get() + number * row_bytes,
+  device_.copy_now(static_cast<const void*>(row.data()), table_.get() + number * row_bytes,
                  row_bytes);
 }
 

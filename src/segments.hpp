@@ -14,8 +14,8 @@
 
 namespace weft {
 
-/// The pieces of device memory that every rank has one of and maps all of, and the table through
-/// which kernels find them. Adding and removing are collective.
+/// The pieces of device memory that every rank has one of and maps its neighbours' of, and the table
+/// through which kernels find them. Adding and removing are collective.
 class Segments {
  public:
   static constexpr Index max_segments = 1024;
@@ -24,8 +24,14 @@ class Segments {
 
   Segments(Device& device, Mesh& mesh);
 
-  /// Returns the lowest unused number. The memory is zeroed.
+  /// For devices that cannot map each other. From now on an open segment is pinned host memory, and
+  /// any other is its rank's alone.
+  void go_through_host() { through_host_ = true; }
+  [[nodiscard]] bool through_host() const { return through_host_; }
+
+  /// These return the lowest unused number. The memory is zeroed.
   Index add(std::size_t bytes);
+  Index add_open(std::size_t bytes);
   /// Makes a segment of memory that exists. Nothing if some rank cannot give or map its part, or if
   /// that would leave the heap too few numbers.
   std::optional<Index> adopt(const Source& source);
@@ -34,6 +40,7 @@ class Segments {
   /// No rank may have work in flight that uses them.
   void remove(std::span<const Index> numbers);
 
+  /// Null if this rank does not map that copy.
   [[nodiscard]] std::byte* translate(device::HeapAddress address, int rank) const;
   /// Keeps this rank's copy of a segment alive.
   [[nodiscard]] std::shared_ptr<void> owner(Index number) const;
@@ -45,6 +52,7 @@ class Segments {
   using Copies = std::vector<std::shared_ptr<std::byte>>;  ///< By rank.
 
   [[nodiscard]] Index unused_number() const;
+  Index add_from(const Source& source);
   /// False if that fails on some rank. With `refused`, all ranks throw instead, unless a peer only
   /// could not map the memory at its address; it is then kept there.
   bool insert(Index number, const Source& source, Copies* refused);
@@ -53,6 +61,7 @@ class Segments {
 
   Device& device_;
   Mesh& mesh_;
+  bool through_host_ = false;
   Memory table_;
   std::map<Index, Copies> mappings_;
 };

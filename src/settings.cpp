@@ -15,9 +15,13 @@ namespace {
 using std::chrono::milliseconds;
 using Units = std::map<std::string, double>;
 
-/// In lower case and without spaces.
-std::string normalised(std::string text) {
+std::string without_spaces(std::string text) {
   std::erase_if(text, [](unsigned char c) { return std::isspace(c) != 0; });
+  return text;
+}
+
+std::string normalised(std::string text) {
+  text = without_spaces(std::move(text));
   std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
   return text;
 }
@@ -66,6 +70,15 @@ std::optional<std::optional<Backend>> backend(const std::string& text) {
       text, {{"auto", {}}, {"cpu", Backend::cpu}, {"cuda", Backend::cuda}, {"hip", Backend::hip}});
 }
 
+std::optional<Transport> transport(const std::string& text) {
+  return choose<Transport>(text, {{"auto", Transport::automatic}, {"host", Transport::host}});
+}
+
+std::optional<std::optional<bool>> switch_position(const std::string& text) {
+  return choose<std::optional<bool>>(
+      text, {{"auto", {}}, {"on", true}, {"1", true}, {"off", false}, {"0", false}});
+}
+
 std::optional<LogLevel> log_level(const std::string& text) {
   using enum LogLevel;
   return choose<LogLevel>(text, {{"debug", debug},
@@ -98,6 +111,11 @@ Settings read_settings(const Options& options, const Environment& environment) {
   fill(all.timeout, "WEFT_TIMEOUT", duration, "a time such as 500ms, 30s or 10min, or none");
   fill(all.heap_limit, "WEFT_HEAP_LIMIT", size, "a size such as 64M or 1.5GiB");
   fill(all.teams, "WEFT_TEAMS", whole_number, "a whole number");
+  fill(all.transport, "WEFT_TRANSPORT", transport, "auto or host");
+  fill(all.gpu_direct, "WEFT_GPU_DIRECT", switch_position, "auto, on or off");
+  if (!all.host_id) all.host_id = environment("WEFT_HOST_ID");
+  if (!all.interfaces) all.interfaces = environment("WEFT_INTERFACES");
+  if (all.interfaces) all.interfaces = without_spaces(*all.interfaces);
   fill(level, "WEFT_LOG", log_level, "debug, info, warn, error or off");
 
   all.timeout = timeout_of(all);
@@ -128,7 +146,7 @@ std::vector<std::string> misspelt_settings(const char* const* variables) {
 Options inherit_settings(const Options& options, const Options& parent) {
   const auto pick = [&](auto member) { return options.*member ? options.*member : parent.*member; };
   const Options all{pick(&Options::backend), pick(&Options::device), pick(&Options::timeout),
-                    pick(&Options::heap_limit), pick(&Options::teams)};
+                    pick(&Options::heap_limit), pick(&Options::teams), pick(&Options::transport), pick(&Options::host_id), pick(&Options::interfaces), pick(&Options::gpu_direct)};
   return read_settings(all, [](const char*) { return std::nullopt; }).options;
 }
 

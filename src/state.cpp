@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/agreement.hpp"
+#include "src/peer_access.hpp"
 #include "src/settings.hpp"
 
 namespace weft::detail {
@@ -17,14 +18,22 @@ State::State(std::unique_ptr<Device> opened, std::unique_ptr<Mesh> joined, const
       segments(*device, *mesh),
       heap(*device, segments, *mesh, heap_limit,
            [this] { watchdog->observe([&] { device->drain(); }); }) {
-  segments.add(machine.mailboxes().bytes());
-  const auto timeout = timeout_of(heritage.settings);
-  together(mesh->gatherer(), machine.ranks,
-           [&] { watchdog = std::make_unique<Watchdog>(*device, *mesh, machine.teams, timeout); });
-  peers = {.rank = mesh->rank(),
+  const Index bytes = machine.mailboxes().bytes();
+  add_first_segment(*device, segments, *mesh, bytes, machine.through_host);
+  if (segments.through_host()) machine.go_through_host();
+  if (mesh->network() != nullptr) depot = open_depot(*device, segments, *mesh);
+  together(mesh->gatherer(), size(), [&] {
+    if (machine.through_host) home = device->allocate_zeroed(bytes);
+    if (spans_hosts()) side_streams = {device->create_stream(), device->create_stream()};
+    watchdog =
+        std::make_unique<Watchdog>(*device, *mesh, machine.teams, timeout_of(heritage.settings));
+  });
+  std::byte* const mailbox = segments.translate({0, 0}, rank());
+  peers = {.rank = mesh->place(),
            .size = machine.ranks,
            .segments = segments.table(),
-           .mailbox = segments.translate({0, 0}, mesh->rank()),
+           .mailbox = mailbox,
+           .home = home ? home.get() : mailbox,
            .mailboxes = machine.mailboxes(),
            .status = watchdog->status(),
            .stalls = watchdog->stalls().data()};

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <mutex>
 #include <string_view>
 
+#include "src/depot.hpp"
 #include "src/device.hpp"
 #include "src/heap.hpp"
 #include "src/machine.hpp"
@@ -30,6 +32,11 @@ struct State {
   State& operator=(const State&) = delete;
   ~State();
 
+  /// Of the whole communicator. `peers` and `machine` are of this host alone.
+  [[nodiscard]] int rank() const { return mesh->rank(); }
+  [[nodiscard]] int size() const { return mesh->size(); }
+  [[nodiscard]] bool spans_hosts() const { return depot.desk != nullptr; }
+
   /// Throws `cause` under the name of a call that uses the mesh. Unless it is one that leaves the
   /// communicator usable, the ranks may be out of step, so it becomes the communicator's error.
   [[noreturn]] void fail_call(std::string_view call, const Error& cause) const;
@@ -40,6 +47,9 @@ struct State {
   Heritage heritage;
   Segments segments;
   Heap heap;
+  Memory home;  ///< Unless the mailbox serves as that; see device::Peers.
+  Depot depot;
+  std::array<OwnedStream, 2> side_streams;  ///< On which data travels beside a product.
   std::unique_ptr<Watchdog> watchdog;
   device::Peers peers{};
   std::uint64_t identity = 0;  ///< The same on all ranks.

@@ -32,7 +32,7 @@ Watchdog::Watchdog(Device& device, Mesh& mesh, int teams, std::chrono::milliseco
     : device_(device),
       mesh_(mesh),
       timeout_(timeout),
-      stall_count_(static_cast<std::size_t>(teams) * mesh.size()),
+      stall_count_(static_cast<std::size_t>(teams) * mesh.neighbours().size()),
       shared_(device.allocate_host_visible(sizeof(device::Status) + stall_count_ * sizeof(Stall))),
       waits_(stall_count_),
       thread_([this](const std::stop_token& stop) { watch(stop); }) {}
@@ -100,6 +100,7 @@ void Watchdog::watch(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!sleeper.wait_for(lock, stop, tick, [&] { return stop.stop_requested(); })) {
     look_for_failed_waits();
+    look_at_the_network();
     look_for_long_waits();
     if (!error_) {
       store(status()->abandon, mesh_.departed());
@@ -117,16 +118,37 @@ void Watchdog::look_for_failed_waits() {
   for (const Stall::Outcome outcome : {Stall::disagreed, Stall::abandoned}) {
     for (std::size_t i = 0; i < stall_count_; ++i) {
       if (load(stalls()[i].outcome) != outcome) continue;
-      const std::string call = call_of(load(stalls()[i].awaited));
-      const std::string peer = mesh_.name(static_cast<int>(i) % mesh_.size());
-      set_error(outcome == Stall::disagreed
-                    ? Error(ErrorCode::mismatch,
-                            concat(call, " met another call on ", peer,
-                                   "; all ranks must make the same calls in the same order"))
-                    : Error(ErrorCode::peer_lost, concat(call, " was waiting for ", peer,
-                                                         ", which has died, failed or left")));
+      blame(outcome == Stall::disagreed ? ErrorCode::mismatch : ErrorCode::peer_lost,
+            device::Flag::signature(load(stalls()[i].awaited)), peer_of(i));
     }
   }
+}
+
+void Watchdog::look_at_the_network() {
+  const Network* network = mesh_.network();
+  const auto fault = network != nullptr ? network->fault() : std::nullopt;
+  if (!fault || fault->signature == 0) return;
+  if (fault->code != ErrorCode::system) return blame(fault->code, fault->signature, fault->peer);
+  set_error(Error(fault->code, concat(call_of(fault->signature), " cannot reach ",
+                                      mesh_.name(fault->peer), ": ", fault->reason)));
+}
+
+void Watchdog::blame(ErrorCode code, std::uint32_t signature, int peer) {
+  if (error_) return;
+  const Parting theirs = code == ErrorCode::peer_lost ? mesh_.parting_of(peer) : Parting{};
+  const Parting own = theirs.culprit >= 0
+                          ? theirs
+                          : Parting{static_cast<std::int16_t>(peer), code == ErrorCode::mismatch};
+  std::string message = call_of(signature);
+  if (code == ErrorCode::peer_lost) message += " was waiting for " + mesh_.name(peer) + ", which";
+  if (own.disagreed) {
+    message += " met another call on " + mesh_.name(own.culprit) +
+               "; all ranks must make the same calls in the same order";
+  } else {
+    message += " has died, failed or left";
+    if (own.culprit != peer) message += " because of " + mesh_.name(own.culprit);
+  }
+  set_error(Error(own.disagreed ? ErrorCode::mismatch : code, message), own);
 }
 
 void Watchdog::look_for_long_waits() {
@@ -144,26 +166,31 @@ void Watchdog::look_for_long_waits() {
 
   std::set<int> late;
   for (std::size_t i = 0; i < stall_count_; ++i) {
-    if (waits_[i].awaited == longest.awaited) late.insert(static_cast<int>(i) % mesh_.size());
+    if (waits_[i].awaited == longest.awaited) late.insert(peer_of(i));
   }
-  std::string message = concat(call_of(longest.awaited), " has waited ",
+  // A kernel that waits for the proxy shows its own rank.
+  if (mesh_.network() != nullptr && late.erase(mesh_.rank()) > 0) {
+    for (const int peer : mesh_.network()->late_ranks()) late.insert(peer);
+  }
+  std::string message = concat(call_of(device::Flag::signature(longest.awaited)), " has waited ",
                                std::chrono::duration<double>(waited).count(), " s for ");
   for (const int peer : late) message += (peer == *late.begin() ? "" : " and ") + mesh_.name(peer);
   if (too_long) {
-    set_error(Error(ErrorCode::timeout, message + "; WEFT_TIMEOUT sets the limit"));
+    set_error(Error(ErrorCode::timeout, message + "; WEFT_TIMEOUT sets the limit"),
+              {static_cast<std::int16_t>(late.empty() ? -1 : *late.begin())});
   } else {
     warned_about_ = longest.awaited;
     write_log(LogLevel::warn, message);
   }
 }
 
-void Watchdog::set_error(const Error& error) {
+void Watchdog::set_error(const Error& error, Parting why) {
   if (error_) return;
   error_ = error;
   has_error_ = true;
   failed_at_ = Clock::now();
   store(status()->abandon, ~std::uint64_t{0});
-  mesh_.leave();
+  mesh_.leave(why);
 }
 
 void Watchdog::release() {
@@ -184,8 +211,11 @@ void Watchdog::end_process(const Error& error) {
   std::_Exit(EXIT_FAILURE);
 }
 
-std::string Watchdog::call_of(std::uint64_t flag) const {
-  const std::uint32_t signature = device::Flag::signature(flag);
+int Watchdog::peer_of(std::size_t stall) const {
+  return mesh_.neighbours()[stall % mesh_.neighbours().size()];
+}
+
+std::string Watchdog::call_of(std::uint32_t signature) const {
   const Call& call = calls_[signature % calls_.size()];
   return concat(call.signature() == signature ? call.describe() : "a call", " on rank ",
                 mesh_.rank());

@@ -54,11 +54,14 @@ class Watchdog {
   void check_in(int observers);
   // These need the mutex.
   void look_for_failed_waits();
+  void look_at_the_network();
   void look_for_long_waits();
-  void set_error(const Error& error);
+  void blame(ErrorCode code, std::uint32_t signature, int peer);
+  void set_error(const Error& error, Parting why = {});
   void release();
   [[noreturn]] void end_process(const Error& error);
-  [[nodiscard]] std::string call_of(std::uint64_t flag) const;
+  [[nodiscard]] int peer_of(std::size_t stall) const;
+  [[nodiscard]] std::string call_of(std::uint32_t signature) const;
 
   Device& device_;
   Mesh& mesh_;

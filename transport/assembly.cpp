@@ -8,6 +8,7 @@
 #include "src/log.hpp"
 #include "src/placement.hpp"
 #include "src/settings.hpp"
+#include "transport/network_mesh.hpp"
 #include "transport/socket_mesh.hpp"
 
 namespace weft {
@@ -22,6 +23,7 @@ struct Member {
   int teams;
   int team_memory_bytes;
   std::size_t heap_limit;
+  bool insists_on_host;
 };
 
 Member describe_member(const DeviceInfo& device, const detail::Heritage& heritage) {
@@ -35,7 +37,8 @@ Member describe_member(const DeviceInfo& device, const detail::Heritage& heritag
           .nonce = random_bits<std::uint64_t>(),
           .teams = teams,
           .team_memory_bytes = device.team_memory_bytes,
-          .heap_limit = options.heap_limit.value_or(device.memory_bytes / heritage.sharers)};
+          .heap_limit = options.heap_limit.value_or(device.memory_bytes / heritage.sharers),
+.insists_on_host = options.transport == Transport::host};
 }
 
 /// The ranks of one process run side by side even without MPS.
@@ -61,22 +64,29 @@ Communicator assemble(const AllGather& all_gather, int rank, int size, const Dev
   });
   stopwatch.lap("device");
 
+  const Options& settings = heritage.settings;
+  auto mesh = join_socket_mesh(all_gather, rank, size, timeout_of(settings),
+                               settings.host_id.value_or(""));
+  if (mesh->hosts().count() > 1) {
+    mesh = join_network_mesh(all_gather, std::move(mesh), *device, settings);
+  }
+  stopwatch.lap("mesh");
+
   const Member& self = members[rank];
   const auto least = [&](auto field) { return std::ranges::min(members, {}, field).*field; };
-  const auto alike = [&](auto field) { return std::ranges::count(members, self.*field, field); };
+  const auto shares_device = [&](int peer) { return members[peer].device == self.device; };
   const Machine machine{.backend = info.backend,
-                        .ranks = size,
+                        .ranks = static_cast<int>(mesh->neighbours().size()),
                         .teams = least(&Member::teams),
                         .team_memory_bytes = least(&Member::team_memory_bytes),
-                        .one_device = alike(&Member::device) == size};
-  heritage.sibling |= alike(&Member::process) > 1;
+                        .one_device = std::ranges::all_of(mesh->neighbours(), shares_device),
+                        .through_host = std::ranges::any_of(members, &Member::insists_on_host)};
+  heritage.sibling |= std::ranges::count(members, self.process, &Member::process) > 1;
   if (rank == 0 && info.time_sliced) warn_once_of_time_slicing(members, self);
   log(LogLevel::info, "rank ", rank, " of ", size, ": ", to_string(info.backend), " device ",
       info.index, " (", info.name, "), shared by ", heritage.sharers, ", ", machine.teams,
       " teams");
 
-  auto mesh = join_socket_mesh(all_gather, rank, size, timeout_of(heritage.settings));
-  stopwatch.lap("mesh");
   auto state = std::make_unique<detail::State>(std::move(device), std::move(mesh), machine,
                                                least(&Member::heap_limit), heritage);
   state->identity = members[0].nonce;

@@ -26,9 +26,9 @@ struct Introduction {
 };
 
 void require_rank_within_size(int rank, int size) {
-  if (size < 1 || size > device::max_ranks || rank < 0 || rank >= size) {
+  if (size < 1 || size > max_job_ranks || rank < 0 || rank >= size) {
     fail(ErrorCode::invalid_argument, "connect: rank is ", rank, " and size is ", size,
-         "; expected 0 <= rank < size <= ", device::max_ranks);
+         "; expected 0 <= rank < size <= ", max_job_ranks);
   }
 }
 
@@ -52,7 +52,7 @@ Assignment place(const std::vector<Introduction>& introductions, int rank) {
     }
     seats.push_back(introduction.seat);
   }
-  return assign_devices(seats).at(rank);
+  return assign_device(seats, rank);
 }
 
 void warn_once_of_misspellings() {
@@ -101,9 +101,9 @@ Communicator connect(const UniqueId& id, int rank, int size, const Options& opti
 }
 
 std::vector<Communicator> connect_all(int ranks, const Options& options) {
-  if (ranks < 1 || ranks > device::max_ranks) {
+  if (ranks < 1 || ranks > max_job_ranks) {
     fail(ErrorCode::invalid_argument, "connect_all: ranks is ", ranks, "; expected 1 to ",
-         device::max_ranks);
+         max_job_ranks);
   }
   const UniqueId id = unique_id(options);
   std::vector<std::future<Communicator>> joining;

@@ -1,9 +1,10 @@
 #include "transport/unix_socket.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
-#include "src/text.hpp"
+#include "src/identity.hpp"
 
 namespace weft::unix_socket {
 
@@ -28,12 +29,24 @@ struct Envelope {
   msghdr header{};
 };
 
+std::size_t take(const Descriptor& socket, Envelope& envelope, int flags) {
+  flags |= MSG_DONTWAIT | MSG_TRUNC;
+  auto bytes = recvmsg(socket.number(), &envelope.header, flags);
+  // A reset is reported ahead of the other end's last words.
+  if (bytes < 0 && errno == ECONNRESET) bytes = recvmsg(socket.number(), &envelope.header, flags);
+  return std::max<ssize_t>(bytes, 0);
+}
+
 }  // namespace
 
 Descriptor listen() {
   Descriptor listener = open_socket(SOCK_NONBLOCK);
-  const sockaddr unnamed{AF_UNIX, {}};
-  check_system(bind(listener.number(), &unnamed, sizeof(sa_family_t)), "naming a socket");
+  sockaddr_un address{AF_UNIX, {}};
+  const auto name = random_bits<std::array<char, name_bytes - 1>>();
+  std::ranges::transform(name, &address.sun_path[1], [](char bits) { return '0' + (bits & 63); });
+  check_system(bind(listener.number(), reinterpret_cast<const sockaddr*>(&address),
+                    sizeof(sa_family_t) + name_bytes),
+               "naming a socket");
   check_system(::listen(listener.number(), SOMAXCONN), "listening on a socket");
   return listener;
 }
@@ -51,6 +64,14 @@ Descriptor connect(const Address& address) {
   const auto* name = reinterpret_cast<const sockaddr*>(&address.name);
   if (TEMP_FAILURE_RETRY(::connect(socket.number(), name, address.length)) != 0) return {};
   return socket;
+}
+
+bool is_of_this_user(const Descriptor& socket) {
+  ucred other{};
+  socklen_t bytes = sizeof(other);
+  check_system(getsockopt(socket.number(), SOL_SOCKET, SO_PEERCRED, &other, &bytes),
+               "asking who is at a socket");
+  return other.uid == geteuid();
 }
 
 Descriptor accept(const Descriptor& listener) {
@@ -76,16 +97,19 @@ bool send(const Descriptor& socket, std::span<const std::byte> message, const De
 
 Received receive(const Descriptor& socket, std::span<std::byte> into) {
   Envelope envelope(into.data(), into.size());
-  constexpr int flags = MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC;
-  auto bytes = recvmsg(socket.number(), &envelope.header, flags);
-  // A reset is reported ahead of the other end's last words.
-  if (bytes < 0 && errno == ECONNRESET) bytes = recvmsg(socket.number(), &envelope.header, flags);
-  if (bytes <= 0) return {};
+  const std::size_t bytes = take(socket, envelope, MSG_CMSG_CLOEXEC);
+  if (bytes == 0) return {};
   int number = -1;
   if (const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header)) {
     std::memcpy(&number, CMSG_DATA(rights), sizeof(number));
   }
-  return {static_cast<std::size_t>(bytes), Descriptor(number)};
+  return {bytes, Descriptor(number)};
+}
+
+std::size_t peek(const Descriptor& socket, std::span<std::byte> into) {
+  Envelope envelope(into.data(), into.size());
+  envelope.header.msg_controllen = 0;
+  return take(socket, envelope, MSG_PEEK);
 }
 
 }  // namespace weft::unix_socket

@@ -17,11 +17,14 @@ struct Address {
   socklen_t length;
 };
 
-/// Listens under a name that the kernel chooses.
+inline constexpr int name_bytes = 15;
+
+/// Listens under a random name, which no other host has.
 Descriptor listen();
 Address address_of(const Descriptor& listener);
 /// Not valid if nobody listens there.
 Descriptor connect(const Address& address);
+bool is_of_this_user(const Descriptor& socket);
 /// Not valid if no connection is pending.
 Descriptor accept(const Descriptor& listener);
 
@@ -35,5 +38,7 @@ struct Received {
 
 /// Does not wait.
 Received receive(const Descriptor& socket, std::span<std::byte> into);
+/// The same, but leaves the message where it is, and returns only its length.
+std::size_t peek(const Descriptor& socket, std::span<std::byte> into);
 
 }  // namespace weft::unix_socket

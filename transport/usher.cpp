@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "src/hosts.hpp"
 #include "src/identity.hpp"
 #include "src/log.hpp"
 #include "transport/deadline.hpp"
@@ -73,7 +74,7 @@ class Usher {
         unix_socket::receive(caller.socket, std::as_writable_bytes(std::span(&request, 1)));
     const bool genuine = received.bytes == sizeof(request) &&
                          request.password == invitation_.password && request.rank >= 0 &&
-                         request.rank < request.size && request.size <= device::max_ranks &&
+                         request.rank < request.size && request.size <= max_job_ranks &&
                          request.bytes <= request.data.size();
     if (genuine) {
       caller.rank = request.rank;

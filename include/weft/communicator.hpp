@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include "weft/buffer.hpp"
 #include "weft/devices.hpp"
@@ -16,6 +18,15 @@ namespace weft {
 namespace detail {
 struct State;
 }
+
+/// How data gets from one rank to another.
+enum class Path {
+  direct,       ///< Each maps the other's device memory.
+  host_memory,  ///< They share a host, but their devices cannot map each other.
+  network,
+};
+
+WEFT_API std::string_view to_string(Path path);
 
 /// A group of ranks with a symmetric heap. Make one with from_mpi, connect or split.
 ///
@@ -34,6 +45,12 @@ class WEFT_API Communicator {
   [[nodiscard]] const DeviceInfo& device() const;
   /// The most blocks, or CPU threads, that one operation uses.
   [[nodiscard]] int teams() const;
+
+  /// Hosts are numbered from 0, in the order of their first ranks.
+  [[nodiscard]] int host_of(int rank) const;
+  [[nodiscard]] Path path_to(int rank) const;
+  /// The network's transports and cards that lead to a rank, as in "tcp/eth0"; else empty.
+  [[nodiscard]] std::string link_to(int rank) const;
 
   /// Makes a communicator of the ranks that pass the same colour, ordered by key and then by their
   /// rank here. Collective; a rank without a colour gets nothing. The new one keeps this one's
@@ -59,7 +76,8 @@ class WEFT_API Communicator {
   /// release must come before the memory is freed.
   [[nodiscard]] Registration register_memory(void* pointer, std::size_t bytes);
 
-  /// Where this rank's device finds `rank`'s copy of what `pointer` addresses in the heap.
+  /// Where this rank's device finds `rank`'s copy of what `pointer` addresses in the heap. The
+  /// path to that rank must be direct.
   template <class T>
   [[nodiscard]] T* peer_pointer(T* pointer, int rank) const {
     return static_cast<T*>(translate(pointer, rank));

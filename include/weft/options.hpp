@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "weft/export.hpp"
@@ -13,6 +14,12 @@ enum class Backend { cpu, cuda, hip };
 
 WEFT_API std::string_view to_string(Backend backend);
 
+/// Between the ranks of one host.
+enum class Transport {
+  automatic,  ///< Their devices' memory if a test transfer arrives, and else:
+  host,       ///< pinned host memory.
+};
+
 /// A communicator's settings. One that is left out comes from the environment variable named
 /// beside it, and failing that has the default of docs/settings.md.
 struct Options {
@@ -21,6 +28,10 @@ struct Options {
   std::optional<std::chrono::milliseconds> timeout{};  ///< WEFT_TIMEOUT; zero waits for ever
   std::optional<std::size_t> heap_limit{};             ///< WEFT_HEAP_LIMIT, in bytes per rank
   std::optional<int> teams{};                          ///< WEFT_TEAMS: SMs, or CPU threads
+  std::optional<Transport> transport{};                ///< WEFT_TRANSPORT
+  std::optional<std::string> host_id{};     ///< WEFT_HOST_ID: ranks that differ share no memory
+  std::optional<std::string> interfaces{};  ///< WEFT_INTERFACES: as in "eth0,mlx5_0:1"
+  std::optional<bool> gpu_direct{};         ///< WEFT_GPU_DIRECT: the network uses GPU memory
 };
 
 }  // namespace weft

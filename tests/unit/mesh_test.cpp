@@ -66,8 +66,9 @@ TEST(Mesh, ALatePeerIsNamedAndOneThatLeavesIsNoticed) {
     meshes[0]->all_gather(&numbers[2], numbers.data(), sizeof(int));
   }));
   EXPECT_EQ(meshes[0]->departed(), 0);
-  meshes[1]->leave();
+  meshes[1]->leave({.culprit = 0, .disagreed = true});
   EXPECT_EQ(meshes[0]->departed(), 0b10);
+  EXPECT_TRUE(meshes[0]->parting_of(1).disagreed);
 }
 
 }  // namespace

@@ -62,7 +62,7 @@ class Channel {
   WEFT_DEVICE void close() {
     if (team_.lane() != 0) return;
     stored_counters() = counters_;
-    if (failed_) hold_stream(peers_.mailbox, peers_.status);
+    if (failed_) hold_stream(peers_.home, peers_.status);
   }
 
   [[nodiscard]] WEFT_DEVICE std::uint32_t round() const { return counters_.round; }
@@ -180,7 +180,7 @@ class Channel {
   }
 
   [[nodiscard]] WEFT_DEVICE Counters& stored_counters() const {
-    return *reinterpret_cast<Counters*>(peers_.mailbox + Mailboxes::counters_offset(index_));
+    return *reinterpret_cast<Counters*>(peers_.home + Mailboxes::counters_offset(index_));
   }
 
   [[nodiscard]] WEFT_DEVICE std::uint64_t flag() const { return Flag::make(round(), signature_); }

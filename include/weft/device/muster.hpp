@@ -8,7 +8,7 @@
 namespace weft::device::inline WEFT_PLATFORM {
 
 WEFT_DEVICE Tally& tally_of(const Peers& peers) {
-  return *reinterpret_cast<Tally*>(peers.mailbox + Mailboxes::tally_offset());
+  return *reinterpret_cast<Tally*>(peers.home + Mailboxes::tally_offset());
 }
 
 /// Waits for running teams of this rank. That needs no Vigil: they count also after a failure, so
@@ -85,7 +85,7 @@ class Muster {
  private:
   /// Counted from 1.
   [[nodiscard]] WEFT_DEVICE std::uint32_t& owner_of(int channel) const {
-    return *reinterpret_cast<std::uint32_t*>(peers_.mailbox + Mailboxes::owner_offset(channel));
+    return *reinterpret_cast<std::uint32_t*>(peers_.home + Mailboxes::owner_offset(channel));
   }
 
   /// One lane answers for all.

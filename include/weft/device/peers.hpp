@@ -100,6 +100,7 @@ struct Mailboxes {
   static constexpr Index counters_offset(int team) {
     return list_offset() + list_bytes + team * line_bytes;
   }
+  static constexpr Index orders_offset(int team) { return counters_offset(team) + line_bytes / 4; }
   static constexpr Index owner_offset(int team) { return counters_offset(team) + line_bytes / 2; }
   [[nodiscard]] constexpr Index letter_offset(int team, std::uint32_t round, int sender) const {
     return counters_offset(teams) + cell(team, round, sender) * Index{sizeof(Letter)};
@@ -147,11 +148,15 @@ struct Status {
   std::uint32_t failed;   ///< Kernels: some Stall has an outcome.
 };
 
+/// The ranks of one host, numbered among themselves.
 struct Peers {
   int rank;
   int size;
   std::byte* const* segments;  ///< The peer pointer table: [segment * size + rank].
   std::byte* mailbox;          ///< This rank's segment 0, which spares a kernel one load.
+  /// Device memory that is laid out like the mailbox, for what only this rank uses. It is the
+  /// mailbox, unless that is host memory.
+  std::byte* home;
   Mailboxes mailboxes;
   Status* status;
   Stall* stalls;  ///< [team * size + rank]

@@ -34,7 +34,7 @@ WEFT_DEVICE void fold_elements(const Reducer<T>& reducer, int sources, const Fro
       }
     });
     for (int i = 0; i < count && reducer.op == Op::average; ++i)
-      totals[i] = reducer.mean(totals[i], sources);
+      totals[i] = reducer.mean(totals[i], reducer.divisor_for(sources));
     if constexpr (std::is_class_v<T>) {
       alignas(64) std::array<T, run_bytes / size> narrowed;
       for (int i = 0; i < count; ++i) narrowed[i] = T(totals[i]);

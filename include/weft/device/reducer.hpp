@@ -84,6 +84,7 @@ struct Reducer {
 
   Op op = Op::sum;
   const std::uint64_t* scales = nullptr;  ///< Of a premultiplied sum: a Wide for each source.
+  int divisor = 0;                        ///< Of an average, unless it is the number of sources.
 
   /// What leaves the first term as it is, a negative zero too.
   [[nodiscard]] WEFT_DEVICE Wide neutral() const {
@@ -116,8 +117,13 @@ struct Reducer {
     });
   }
 
+  [[nodiscard]] WEFT_DEVICE int divisor_for(int sources) const {
+    return divisor > 0 ? divisor : sources;
+  }
+
+  /// The count may be more than a byte holds.
   WEFT_OUT_OF_LINE static Wide mean(Wide sum, int count) {
-    return static_cast<Wide>(sum / static_cast<Wide>(count));
+    return static_cast<Wide>(sum / static_cast<decltype(+sum)>(count));
   }
 
  private:
@@ -168,13 +174,14 @@ WEFT_DEVICE std::array<Pack, Size> fold(const Reducer<T>& reducer, int sources, 
   WEFT_NO_UNROLL
   for (int first = peeled; first < sources; first += Group) take_in(first);
   if (WEFT_RARELY(reducer.op == Op::average)) {
+    const int divisor = reducer.divisor_for(sources);
     // The reciprocal of a power of two is exact, and spares the divisions.
-    if (std::is_floating_point_v<Wide> && (sources & (sources - 1)) == 0) {
-      for_each_total([part = reducer.mean(1, sources)](Wide& total, int, std::size_t) {
+    if (std::is_floating_point_v<Wide> && (divisor & (divisor - 1)) == 0) {
+      for_each_total([part = reducer.mean(1, divisor)](Wide& total, int, std::size_t) {
         total = combine<Op::product>(total, part);
       });
     } else {
-      for_each_total([&](Wide& total, int, std::size_t) { total = reducer.mean(total, sources); });
+      for_each_total([&](Wide& total, int, std::size_t) { total = reducer.mean(total, divisor); });
     }
   }
   std::array<Pack, Size> results;

@@ -91,7 +91,7 @@ WEFT_DEVICE bool wait(const Peers& peers, int team, std::uint64_t flag, const Lo
 
 /// Whether an earlier operation of this rank has failed. Lanes may get different answers.
 WEFT_DEVICE bool has_failed(const Peers& peers) {
-  return load_relaxed(reinterpret_cast<std::uint32_t*>(peers.mailbox)) != 0;
+  return load_relaxed(reinterpret_cast<std::uint32_t*>(peers.home)) != 0;
 }
 
 /// Says whether a peer has not failed, and tells the watchdog if it has. A rank that has failed has
@@ -105,8 +105,8 @@ WEFT_DEVICE bool is_sound(const Peers& peers, int team, int peer, std::uint64_t 
 
 /// For one lane of a team that has failed. The first such team keeps its kernel running, so that
 /// nothing computes on the output, until the host has passed the error on.
-WEFT_OUT_OF_LINE void hold_stream(std::byte* mailbox, const Status* status) {
-  if (exchange_relaxed(reinterpret_cast<std::uint32_t*>(mailbox), 1U) != 0) return;
+WEFT_OUT_OF_LINE void hold_stream(std::byte* home, const Status* status) {
+  if (exchange_relaxed(reinterpret_cast<std::uint32_t*>(home), 1U) != 0) return;
   while (has_streams && load_relaxed(&status->release) == 0) relax(2 * spins_per_check);
 }
 

@@ -94,7 +94,7 @@ class BlasLoop {
   [[nodiscard]] Index halves() const { return job_.epilogue.gated() ? 2 : 1; }
 
   [[nodiscard]] Index column_of_b(const Rect& tile, Index sum) const {
-    return tile.column + sum % tile.columns + sum / tile.columns * job_.schedule.product.columns;
+    return tile.column + sum % tile.columns + sum / tile.columns * job_.epilogue.gate_offset;
   }
 
   /// Keeps the matrix's layout, so that reads and writes both run along memory.

@@ -85,6 +85,7 @@ struct Epilogue {
   Vector column_scale;
   Vector column_bias;
   Activation activation;
+  Index gate_offset;  ///< If gated, column j of the result takes columns j and j + this of B.
 
   [[nodiscard]] constexpr bool has_vectors() const {
     return row_scale.data != nullptr || row_bias.data != nullptr || column_scale.data != nullptr ||
@@ -93,7 +94,6 @@ struct Epilogue {
   [[nodiscard]] constexpr bool is_empty() const {
     return !has_vectors() && activation == Activation::none;
   }
-  /// Column j of the result then takes columns j and j + `product.columns` of B.
   [[nodiscard]] constexpr bool gated() const { return activation == Activation::swiglu; }
 };
 

@@ -63,7 +63,7 @@ class PortableLoop {
     Patch results{};
     WEFT_NO_UNROLL
     for (int half = 0; half < (job_.epilogue.gated() ? 2 : 1); ++half) {
-      const Index first = column + half * job_.schedule.product.columns;
+      const Index first = column + half * job_.epilogue.gate_offset;
       const Patch sums = multiply_block(row, first);
       for_each_of_patch([&](int i, int j) {
         const float value = finish(sums[i][j], row_affine(job_, row + patch_row() + i),

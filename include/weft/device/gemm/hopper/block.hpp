@@ -138,7 +138,7 @@ struct Role {
 /// Where a box of B begins, counted from the tile's first column.
 WEFT_DEVICE int column_of_box(const GemmJob& job, int box) {
   if (!job.epilogue.gated()) return box * box_side;
-  return box / 2 * box_side + box % 2 * static_cast<int>(job.schedule.product.columns);
+  return box / 2 * box_side + box % 2 * static_cast<int>(job.epilogue.gate_offset);
 }
 
 }  // namespace weft::device::inline nvidia::hopper

@@ -1,0 +1,310 @@
+#include "collectives/trip.hpp"
+
+#include <algorithm>
+#include <type_traits>
+
+#include "collectives/rail.hpp"
+
+namespace weft {
+
+namespace {
+
+/// Up to here a message costs its latency, so the tree's few messages beat the fewest bytes.
+constexpr Index short_train_bytes = 32 << 10;
+/// A shorter slice is not worth a rail of its own.
+constexpr Index least_slice_bytes = 8 << 10;
+
+Matrix clipped(const Matrix& block, const Rect& piece) {
+  const Rect inside = intersect(piece, all_of(block.shape()));
+  return block.part(inside.empty() ? Rect{} : inside);
+}
+
+Index bytes_of(const Matrix& view) { return view.shape().elements() * size_of(view.type); }
+
+/// Each block crosses straight from its sender to its receiver.
+Trip plan_pairs(const Terrain& terrain, const Cargo& cargo, const Rect& piece, int bay) {
+  const Hosts& hosts = terrain.hosts;
+  const int rank = terrain.rank;
+  const int ranks = hosts.ranks();
+  TripWriter trip(terrain, cargo, bay);
+  const Index room = round_up(piece.shape().elements() * cargo.element_bytes(), depot_alignment);
+  const Index inboxes = trip.take_shelf(hosts.most() * room);
+  std::byte* const leaving = trip.take_wire(ranks * room);
+  std::byte* const arriving = trip.take_wire(ranks * room);
+  const auto sent = [&](int peer) { return clipped(cargo.sent_to(peer), piece); };
+  const auto received = [&](int peer) { return clipped(cargo.received_from(peer), piece); };
+  const bool in_place = cargo.sent_to(rank).data == cargo.received_from(rank).data;
+
+  trip.meet();
+  for (int step = in_place ? 1 : 0; step < ranks; ++step) {
+    const int peer = (rank + step) % ranks;
+    std::byte* const spot =
+        hosts.together(rank, peer)
+            ? trip.shelf_of(hosts.place_of(peer), inboxes + hosts.place_of(rank) * room)
+            : leaving + peer * room;
+    trip.copy(sent(peer), TripWriter::dense(spot, sent(peer)));
+  }
+  for (int step = 1; step < ranks; ++step) {
+    const int from = (rank + ranks - step) % ranks;
+    const int to = (rank + step) % ranks;
+    if (!hosts.together(rank, from)) {
+      trip.receive(from, arriving + from * room, bytes_of(received(from)));
+    }
+    if (!hosts.together(rank, to)) trip.send(to, leaving + to * room, bytes_of(sent(to)));
+  }
+  trip.wave();
+  trip.meet();
+  for (int peer = 0; peer < ranks; ++peer) {
+    if (peer == rank && in_place) continue;
+    trip.deliver(hosts.together(rank, peer) ? trip.own_shelf(inboxes + hosts.place_of(peer) * room)
+                                            : arriving + peer * room,
+                 received(peer));
+  }
+  return trip.finish();
+}
+
+/// The first ranks of each host, as many as the smallest has, are its *agents*. The pieces of the
+/// blocks are coupled as *cars* into a train for each. Neighbours load the agents' trains, which
+/// cross the network on their rails, and then unload them.
+class TrainPlanner {
+ public:
+  TrainPlanner(const Terrain& terrain, const Cargo& cargo, const Rect& piece, int bay)
+      : terrain_(terrain),
+        hosts_(terrain.hosts),
+        cargo_(cargo),
+        rank_(terrain.rank),
+        place_(hosts_.place_of(rank_)),
+        trip_(terrain, cargo, bay),
+        lengths_(hosts_.fewest()),
+        stretches_(hosts_.count() + 1) {
+    cargo.form == Cargo::whole ? couple_slices(piece) : couple_blocks(piece);
+    room_ = std::ranges::max(lengths_);
+    length_ = place_ < hosts_.fewest() ? lengths_[place_] : 0;
+    train_ = trip_.take_wire(room_);
+  }
+
+  Trip plan() {
+    trip_.meet();
+    cargo_.reduces() ? load_sums() : load_copies();
+    const Index result = cargo_.reduces() ? cross_with_sums() : cross_with_copies();
+    trip_.meet();
+    for (const Car& car : cars_) {
+      const bool is_mine = cargo_.form != Cargo::scattered || car.owner == rank_;
+      if (!is_mine) continue;
+      trip_.deliver(trip_.shelf_of(car.agent, result + car.offset),
+                    clipped(cargo_.received_from(car.owner), car.piece));
+    }
+    return trip_.finish();
+  }
+
+ private:
+  struct Car {
+    int owner;  ///< Whose block it is; of a whole, the source or any.
+    int agent;
+    Rect piece;
+    Index offset;
+  };
+
+  void couple(int owner, int agent, const Rect& piece) {
+    cars_.push_back({owner, agent, piece, lengths_[agent]});
+    lengths_[agent] += round_up(piece.shape().elements() * cargo_.element_bytes(), depot_alignment);
+  }
+
+  void couple_slices(const Rect& piece) {
+    const Index bytes = piece.shape().elements() * cargo_.element_bytes();
+    const Index slices = std::clamp<Index>(bytes / least_slice_bytes, 1, hosts_.fewest());
+    const Shape each = piece.rows >= slices
+                           ? Shape{ceil_div(piece.rows, slices), 0}
+                           : Shape{0, round_up(ceil_div(piece.columns, slices), depot_alignment)};
+    for (int agent = 0; agent < slices; ++agent) {
+      const Rect slice{piece.row, piece.column, each.rows > 0 ? each.rows : piece.rows,
+                       each.rows > 0 ? piece.columns : each.columns};
+      couple(cargo_.source.value_or(0), agent,
+             intersect(piece, slice.moved(agent * each.rows, agent * each.columns)));
+    }
+  }
+
+  void couple_blocks(const Rect& piece) {
+    for (int host = 0; host < hosts_.count(); ++host) {
+      const std::vector<Index> before = lengths_;
+      for (const int owner : hosts_.members(host)) {
+        const Matrix& block = cargo_.reduces() ? cargo_.sent_to(owner) : cargo_.received_from(owner);
+        couple(owner, hosts_.place_of(owner) % hosts_.fewest(),
+               intersect(piece, all_of(block.shape())));
+      }
+      for (int agent = 0; agent < hosts_.fewest(); ++agent) {
+        longest_stretch_ = std::max(longest_stretch_, lengths_[agent] - before[agent]);
+      }
+      if (place_ < hosts_.fewest()) stretches_[host + 1] = lengths_[place_];
+    }
+  }
+
+  /// Of a whole: all of it is one host's stretch, or else each has an equal one.
+  void divide(std::optional<int> only_host) {
+    longest_stretch_ =
+        only_host ? room_ : round_up(ceil_div<Index>(room_, hosts_.count()), depot_alignment);
+    for (int host = 0; host <= hosts_.count(); ++host) {
+      const Index before = only_host ? Index{host > *only_host} : host;
+      stretches_[host] = std::min(before * longest_stretch_, length_);
+    }
+  }
+
+  [[nodiscard]] Matrix sent(const Car& car) const {
+    return clipped(cargo_.sent_to(car.owner), car.piece);
+  }
+
+  /// Floats are divided before they are rounded, so that no host's sum overflows.
+  [[nodiscard]] bool divides_first() const {
+    return visit(cargo_.type, [](auto tag) { return !std::is_integral_v<decltype(tag)>; });
+  }
+
+  void load_sums() {
+    const auto neighbours = std::ssize(hosts_.neighbours(rank_));
+    const Op op = cargo_.reduction.op;
+    const Index inboxes = trip_.take_shelf(neighbours * room_);
+    const Index scales = trip_.take_shelf(neighbours * 8);
+    for (int agent = 0; agent < hosts_.fewest() && op == Op::premultiplied_sum; ++agent) {
+      trip_.store_scale(trip_.shelf_of(agent, scales + place_ * Index{8}));
+    }
+    for (const Car& car : cars_) {
+      if (car.agent == place_) continue;
+      std::byte* const inbox = trip_.shelf_of(car.agent, inboxes + place_ * room_ + car.offset);
+      trip_.copy(sent(car), TripWriter::dense(inbox, sent(car)));
+    }
+    neighbours > 1 ? trip_.meet() : trip_.pause();
+    for (const Car& car : cars_) {
+      if (car.agent != place_) continue;
+      trip_.fold({trip_.own_shelf(inboxes + car.offset), room_, neighbours, place_, sent(car)},
+                 train_ + car.offset, op == Op::average && !divides_first() ? Op::sum : op,
+                 hosts_.ranks(), trip_.own_shelf(scales));
+    }
+  }
+
+  void load_copies() {
+    const auto is_handed_over = [&](const Car& car) {
+      return hosts_.together(car.owner, rank_) && hosts_.place_of(car.owner) != car.agent;
+    };
+    const Index inbox = trip_.take_shelf(room_);
+    for (const Car& car : cars_) {
+      if (car.owner != rank_) continue;
+      std::byte* const train = is_handed_over(car) ? trip_.shelf_of(car.agent, inbox) : train_;
+      trip_.copy(sent(car), TripWriter::dense(train + car.offset, sent(car)));
+    }
+    if (std::ranges::none_of(cars_, is_handed_over)) return;
+    trip_.meet();
+    for (const Car& car : cars_) {
+      if (car.agent != place_ || !is_handed_over(car)) continue;
+      const Index bytes = car.piece.shape().elements() * cargo_.element_bytes();
+      trip_.copy(TripWriter::flat(trip_.own_shelf(inbox + car.offset), bytes),
+                 TripWriter::flat(train_ + car.offset, bytes));
+    }
+  }
+
+  [[nodiscard]] Rail rail() {
+    const Op op = cargo_.reduction.op;
+    const bool sums = op == Op::average || op == Op::premultiplied_sum;
+    return {terrain_, trip_, room_, sums ? Op::sum : op,
+            op == Op::average && !divides_first() ? hosts_.ranks() : 1};
+  }
+
+  [[nodiscard]] bool is_short() const { return room_ <= short_train_bytes; }
+
+  /// These two return where the finished train lies on the agents' shelves.
+  Index cross_with_sums() {
+    const bool is_whole = cargo_.form == Cargo::whole;
+    const bool of_two = is_whole && hosts_.count() == 2;
+    const bool by_tree = of_two ? !cargo_.destination
+                                : is_short() && (is_whole || terrain_.tree.height() > 1);
+    if (by_tree || !is_whole) {
+      const Index result = trip_.take_shelf(room_);
+      by_tree ? rail().combine_all(train_, length_, trip_.own_shelf(result))
+              : rail().combine_stretches(train_, stretches_, longest_stretch_,
+                                         trip_.own_shelf(result));
+      return result;
+    }
+    const int root_host = hosts_.host_of(cargo_.destination.value_or(0));
+    const auto wants = [&](int host) { return !cargo_.destination || host == root_host; };
+    divide(of_two ? std::optional(root_host) : std::nullopt);
+    rail().combine_stretches(train_, stretches_, longest_stretch_, train_);
+    if (!of_two) rail().spread(train_, stretches_, wants);
+    return trip_.show(train_, wants(hosts_.host_of(rank_)) ? length_ : 0, room_);
+  }
+
+  Index cross_with_copies() {
+    const int source = cargo_.source ? hosts_.host_of(*cargo_.source) : -1;
+    const bool by_tree = is_short() || hosts_.count() == 2;
+    if (cargo_.source) divide(by_tree ? std::optional(source) : std::nullopt);
+    if (by_tree) {
+      rail().spread_by_tree(train_, stretches_);
+    } else {
+      if (cargo_.source) rail().deal(train_, stretches_, source);
+      rail().spread(train_, stretches_, [&](int host) { return host != source; });
+    }
+    return trip_.show(train_, length_, room_);
+  }
+
+  const Terrain& terrain_;
+  const Hosts& hosts_;
+  const Cargo& cargo_;
+  int rank_;
+  int place_;
+  TripWriter trip_;
+  std::vector<Car> cars_;
+  std::vector<Index> lengths_;  ///< Of each agent's train.
+  Index room_ = 0;              ///< For the longest.
+  Index longest_stretch_ = 0;
+  // This rank's own train.
+  Rail::Stretches stretches_;
+  Index length_ = 0;
+  std::byte* train_ = nullptr;
+};
+
+}  // namespace
+
+Index trip_bytes(const Hosts& hosts, Cargo::Form form, Index message_bytes) {
+  // Short trains, alignment and scales get by on what this leaves of a bay.
+  constexpr Index room = Depot::bay_bytes - (1 << 20);
+  const Index agents = hosts.fewest();
+  const Index most = hosts.most();
+  Index bytes = 0;
+  if (form == Cargo::paired) {
+    bytes = std::min(room / (2 * Index{hosts.ranks()}), message_bytes);
+  } else if (form == Cargo::whole) {
+    // A slice may be twice its share, if it is cut by rows.
+    const Index messages = hosts.count() == 2 ? 1 : hosts.count();
+    bytes = agents * std::min(room / (2 * (most + 2)), messages * message_bytes);
+  } else {
+    Index cars = 0;
+    for (int host = 0; host < hosts.count(); ++host) {
+      cars += ceil_div(std::ssize(hosts.members(host)), agents);
+    }
+    const Index in_stretch = ceil_div(most, agents);
+    const Index terms = form == Cargo::scattered ? (most + 1) * cars + hosts.count() * in_stretch
+                                                 : 2 * cars;
+    bytes = std::min(room / terms, message_bytes / in_stretch);
+  }
+  return std::max(bytes / depot_alignment, Index{1}) * depot_alignment;
+}
+
+Trip plan_trip(const Terrain& terrain, const Cargo& cargo, const Rect& piece, int bay) {
+  return cargo.form == Cargo::paired ? plan_pairs(terrain, cargo, piece, bay)
+                                     : TrainPlanner(terrain, cargo, piece, bay).plan();
+}
+
+void add_greetings(const Terrain& terrain, Trip& trip) {
+  const Hosts& hosts = terrain.hosts;
+  if (hosts.place_of(terrain.rank) != 0) return;
+  for (const auto kind : {device::Order::send, device::Order::receive}) {
+    const int step = kind == device::Order::send ? 1 : hosts.count() - 1;
+    const int peer = hosts.members((hosts.host_of(terrain.rank) + step) % hosts.count()).front();
+    const auto wave = std::ranges::find_if(
+        trip, [](const auto& one) { return std::holds_alternative<Wave>(one); });
+    const bool has_one = std::any_of(trip.begin(), wave, [&](const auto& one) {
+      const auto* posting = std::get_if<Posting>(&one);
+      return posting != nullptr && posting->kind == kind && posting->message.peer == peer;
+    });
+    if (!has_one) trip.insert(wave, TripWriter::posting(kind, peer, terrain.depot.wire, 0));
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "weft/devices.hpp"
+
+struct hwloc_topology;
+
+namespace weft {
+
+/// What is near what in a host, by hwloc.
+class Topology {
+ public:
+  static const Topology& of_this_host();
+  /// From what lstopo writes.
+  static Topology from_xml(const std::string& xml);
+
+  /// A bit for each device that hangs off the calling thread's cores.
+  [[nodiscard]] std::uint64_t near_devices(std::span<const DeviceInfo> devices) const;
+
+  /// The active RDMA port that is nearest to the device, or for the CPU to the calling thread, as in
+  /// "mlx5_0:1"; empty if there is none. Ranks take turns among equally near ones.
+  [[nodiscard]] std::string nearest_card(const DeviceInfo& device, int turn) const;
+
+  /// If the calling thread is bound to several cores, but not to all, keeps it to one of them other
+  /// than the first. Successive calls choose different ones.
+  void bind_helper_thread() const;
+
+ private:
+  explicit Topology(const std::string& xml);
+
+  std::shared_ptr<hwloc_topology> topology_;
+};
+
+}  // namespace weft

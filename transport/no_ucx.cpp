@@ -1,0 +1,12 @@
+#include "src/text.hpp"
+#include "transport/fabric.hpp"
+
+namespace weft {
+
+std::unique_ptr<Fabric> open_fabric(int /*rank*/, const std::string& /*cards*/,
+                                    Backend /*backend*/) {
+  fail(ErrorCode::unsupported, "the ranks are on several hosts, but this Weft was built without ",
+       "UCX; install it (libucx-dev) and configure with -DWEFT_UCX=ON");
+}
+
+}  // namespace weft

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <thread>
+
+#include "src/descriptor.hpp"
+#include "transport/clerk.hpp"
+#include "transport/deadline.hpp"
+
+namespace weft {
+
+/// The one thread that uses a rank's fabric. It spins while work keeps coming, then naps for longer
+/// and longer, and sleeps when no work can come unannounced.
+class Proxy final : public Network {
+ public:
+  /// Transfers of the mesh, with the memory that they use.
+  struct Exchange {
+    std::shared_ptr<void> memory;
+    std::vector<Transfer> transfers;
+  };
+
+  /// `prepare` runs first on the thread.
+  Proxy(std::unique_ptr<Fabric> fabric, int ranks, bool reaches_gpu, std::function<void()> prepare);
+  Proxy(const Proxy&) = delete;
+  Proxy& operator=(const Proxy&) = delete;
+  ~Proxy() override;
+
+  [[nodiscard]] bool reaches_gpu() const override { return reaches_gpu_; }
+  void attend(std::shared_ptr<device::Desk> desk, Wire wire) override;
+  void expect(int orders) override;
+  void expect_replays() override;
+  [[nodiscard]] std::optional<Fault> fault() const override;
+  [[nodiscard]] std::vector<int> late_ranks() const override;
+  [[nodiscard]] std::string link_to(int rank) override;
+
+  /// One at a time. False if the deadline, a fault or `leave` comes first.
+  bool carry_out(Exchange exchange, Deadline deadline);
+  /// Does not wait.
+  void leave(Parting why);
+
+ private:
+  /// Runs `task` on the thread, and waits for it.
+  void delegate(const std::function<void()>& task);
+  void ring();
+  void run();
+  bool work();
+  void rest(std::chrono::steady_clock::duration idle);
+
+  std::unique_ptr<Fabric> fabric_;
+  int ranks_;
+  bool reaches_gpu_;
+  Descriptor bell_;
+
+  // The thread's own.
+  std::shared_ptr<device::Desk> desk_;
+  Wire wire_;
+  std::optional<Clerk> clerk_;
+  Exchange exchange_;
+
+  std::atomic<std::uint32_t> expected_ = 0;
+  std::atomic<bool> expects_replays_ = false;
+  std::atomic<bool> asleep_ = false;
+  std::atomic<bool> has_task_ = false;
+  std::atomic<Parting> parting_;
+  std::atomic<bool> leaving_ = false;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<std::packaged_task<void()>> tasks_;
+  bool exchanging_ = false;
+  bool ended_ = false;
+  std::optional<Fault> fault_;
+  std::vector<int> late_ranks_;
+  std::thread thread_;
+};
+
+}  // namespace weft

@@ -1,0 +1,121 @@
+#include "transport/ucx_worker.hpp"
+
+#include <dlfcn.h>
+#include <ucs/debug/log_def.h>
+
+#include <array>
+#include <cstdio>
+#include <set>
+#include <utility>
+
+#include "src/log.hpp"
+#include "src/settings.hpp"
+
+namespace weft::ucx {
+
+namespace {
+
+thread_local bool hushed = false;
+
+ucs_log_func_rc_t divert(const char* /*file*/, unsigned /*line*/, const char* /*function*/,
+                         ucs_log_level_t /*level*/, const ucs_log_component_config_t* /*component*/,
+                         const char* format, va_list arguments) {
+  if (!hushed) return UCS_LOG_FUNC_RC_CONTINUE;
+  std::array<char, 512> text{};
+  std::vsnprintf(text.data(), text.size(), format, arguments);
+  log(LogLevel::debug, "UCX: ", text.data());
+  return UCS_LOG_FUNC_RC_STOP;
+}
+
+/// A user's UCX_* variable overrides each of these.
+constexpr std::array<std::array<const char*, 3>, 4> preferences{{
+    {"UCX_TCP_TX_SEG_SIZE", "TX_SEG_SIZE", "256k"},
+    {"UCX_TCP_RX_SEG_SIZE", "RX_SEG_SIZE", "256k"},
+    {"UCX_TCP_CONN_NB", "CONN_NB", "y"},  // A silent host must not hold the proxy up.
+    {"UCX_KEEPALIVE_INTERVAL", "KEEPALIVE_INTERVAL", "1s"},
+}};
+
+std::shared_ptr<ucp_context> open_context(const std::string& cards) {
+  ucp_config_t* config = nullptr;
+  check(WEFT_UCX(ucp_config_read)(nullptr, nullptr, &config), "reading UCX's settings");
+  const std::shared_ptr<ucp_config_t> owner(config, WEFT_UCX(ucp_config_release));
+  const auto set = [&](const char* name, const char* value) {
+    check(WEFT_UCX(ucp_config_modify)(config, name, value), concat("setting UCX's ", name));
+  };
+  for (const auto& [variable, name, value] : preferences) {
+    if (!process_environment(variable)) set(name, value);
+  }
+  if (!cards.empty()) set("NET_DEVICES", cards.c_str());
+
+  ucp_params_t wishes{};
+  wishes.field_mask = UCP_PARAM_FIELD_FEATURES;
+  wishes.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
+  ucp_context_h context = nullptr;
+  check(WEFT_UCX(ucp_init_version)(UCP_API_MAJOR, UCP_API_MINOR, &wishes, config, &context),
+        concat("starting UCX on ", cards.empty() ? "all interfaces" : cards, " (WEFT_INTERFACES)"));
+  return {context, WEFT_UCX(ucp_cleanup)};
+}
+
+}  // namespace
+
+void* find(const char* name) {
+  static void* const library = dlopen("libucp.so.0", RTLD_NOW | RTLD_NODELETE);
+  void* const function = library != nullptr ? dlsym(library, name) : nullptr;
+  if (function == nullptr) {
+    fail(ErrorCode::unsupported, "the ranks are on several hosts, which needs UCX 1.13 or later, ",
+         "but libucp.so.0 does not load or lacks ", name);
+  }
+  return function;
+}
+
+std::string describe(ucs_status_t status) { return WEFT_UCX(ucs_status_string)(status); }
+
+void check(ucs_status_t status, const std::string& doing) {
+  if (status != UCS_OK) fail(ErrorCode::system, doing, ": ", describe(status));
+}
+
+Hush::Hush() : before_(std::exchange(hushed, true)) {}
+Hush::~Hush() { hushed = before_; }
+
+Worker::Worker(const std::string& cards) {
+  [[maybe_unused]] static const bool diverted = (WEFT_UCX(ucs_log_push_handler)(divert), true);
+  const Hush hush;
+  context = open_context(cards);
+  ucp_worker_params_t wishes{};
+  wishes.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
+  wishes.thread_mode = UCS_THREAD_MODE_SERIALIZED;
+  ucp_worker_h made = nullptr;
+  check(WEFT_UCX(ucp_worker_create)(context.get(), &wishes, &made), "starting a UCX worker");
+  worker.reset(made, WEFT_UCX(ucp_worker_destroy));
+  check(WEFT_UCX(ucp_worker_get_efd)(made, &events), "asking UCX for its events");
+}
+
+bool Worker::supports(ucs_memory_type_t memory) const {
+  ucp_context_attr_t facts{};
+  facts.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
+  check(WEFT_UCX(ucp_context_query)(context.get(), &facts), "asking UCX for its memory types");
+  return ((facts.memory_types >> memory) & 1) != 0;
+}
+
+std::string lanes_of(ucp_ep_h endpoint) {
+  // UCX 1.13 tells this only in print.
+  std::array<char, 8192> text{};
+  if (FILE* const file = fmemopen(text.data(), text.size() - 1, "w")) {
+    WEFT_UCX(ucp_ep_print_info)(endpoint, file);
+    std::fclose(file);
+  }
+  std::set<std::string> lanes;
+  std::istringstream lines(text.data());
+  for (std::string line, word; std::getline(lines, line);) {
+    const std::size_t start = line.find("lane[");
+    if (start == std::string::npos) continue;
+    std::istringstream(line.substr(start)) >> word >> word;  // As in "lane[0]: 1:tcp/eth0.0".
+    const std::size_t colon = word.find(':') + 1;
+    lanes.insert(word.substr(colon, word.rfind('.') - colon));
+  }
+  std::string all;
+  for (const std::string& lane : lanes) all += (all.empty() ? "" : " ") + lane;
+  return all;
+}
+
+}  // namespace weft::ucx

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <ucp/api/ucp.h>
+
+#include <memory>
+#include <string>
+
+/// A function of UCX. The library is loaded only when a job spans hosts, because loading it takes
+/// over the process's signal handlers and hooks its allocator.
+#define WEFT_UCX(name)                                                                  \
+  ([] {                                                                                 \
+    static const auto function = reinterpret_cast<decltype(&(name))>(ucx::find(#name)); \
+    return function;                                                                    \
+  }())
+
+namespace weft::ucx {
+
+void* find(const char* name);
+std::string describe(ucs_status_t status);
+void check(ucs_status_t status, const std::string& doing);
+
+/// While this lives, what UCX logs on this thread goes to Weft's debug log. Weft reports a lost peer
+/// itself.
+class Hush {
+ public:
+  Hush();
+  Hush(const Hush&) = delete;
+  Hush& operator=(const Hush&) = delete;
+  ~Hush();
+
+ private:
+  bool before_;
+};
+
+struct Worker {
+  /// `cards` may be empty.
+  explicit Worker(const std::string& cards);
+
+  [[nodiscard]] bool supports(ucs_memory_type_t memory) const;
+
+  std::shared_ptr<ucp_context> context;
+  std::shared_ptr<ucp_worker> worker;
+  int events = -1;  ///< A descriptor that an armed worker makes readable.
+};
+
+/// As in "tcp/eth0".
+std::string lanes_of(ucp_ep_h endpoint);
+
+}  // namespace weft::ucx
