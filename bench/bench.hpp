@@ -97,6 +97,10 @@ struct Context {
 std::shared_ptr<void> share(weft::Buffer<std::byte> buffer);
 std::shared_ptr<void> local_memory(weft::Communicator& comm, std::size_t bytes);
 
+int hosts_of(const weft::Communicator& comm);
+/// Whether all ranks map each other's device memory.
+bool is_direct(const weft::Communicator& comm);
+
 /// New for each case, and the same on all ranks.
 std::uint64_t fresh_seed();
 std::int64_t sum_over_ranks(std::int64_t value);

@@ -1,5 +1,6 @@
 #include <mpi.h>
 
+#include <algorithm>
 #include <random>
 
 #include "bench/rivals.hpp"
@@ -36,6 +37,16 @@ std::shared_ptr<void> share(weft::Buffer<std::byte> buffer) {
 
 std::shared_ptr<void> local_memory(weft::Communicator& comm, std::size_t bytes) {
   return share(comm.allocate_local<std::byte>(bytes));
+}
+
+int hosts_of(const weft::Communicator& comm) {
+  int last = 0;
+  for (int rank = 0; rank < comm.size(); ++rank) last = std::max(last, comm.host_of(rank));
+  return last + 1;
+}
+
+bool is_direct(const weft::Communicator& comm) {
+  return hosts_of(comm) == 1 && comm.path_to((comm.rank() + 1) % comm.size()) == weft::Path::direct;
 }
 
 std::uint64_t fresh_seed() {

@@ -25,16 +25,28 @@ void check(cublasStatus_t status) {
   throw std::runtime_error(std::string("cuBLAS: ") + cublasGetStatusString(status));
 }
 
-/// What lets NCCL, from 2.32 on, run several ranks on one GPU. The user's own settings win.
-void prepare_nccl_for_sharing(int ranks) {
-  const std::map<std::string, std::string> settings{{"NCCL_MULTI_RANK_GPU_ENABLE", "1"},
-                                                    {"NCCL_MAX_CTAS", std::to_string(128 / ranks)},
-                                                    {"NCCL_SOCKET_IFNAME", "lo"},
-                                                    {"NCCL_IB_DISABLE", "1"},
-                                                    {"NCCL_RAS_ENABLE", "0"}};
+/// What lets NCCL, from 2.32 on, run several ranks on one GPU, and see Weft's simulated hosts. The
+/// user's own settings win.
+void prepare_nccl_for_sharing(const weft::Communicator& comm) {
+  const std::map<std::string, std::string> settings{
+      {"NCCL_MULTI_RANK_GPU_ENABLE", "1"},
+      {"NCCL_MAX_CTAS", std::to_string(128 / comm.size())},
+      {"NCCL_HOSTID", "host-" + std::to_string(comm.host_of(comm.rank()))},
+      {"NCCL_SOCKET_IFNAME", "lo"},
+      {"NCCL_IB_DISABLE", "1"},
+      {"NCCL_RAS_ENABLE", "0"}};
   for (const auto& [name, value] : settings) {
     setenv(name.c_str(), value.c_str(), 0);  // NOLINT(concurrency-mt-unsafe)
   }
+}
+
+bool is_on_one_machine() {
+  MPI_Comm machine = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+  int likeness = MPI_UNEQUAL;
+  MPI_Comm_compare(machine, MPI_COMM_WORLD, &likeness);
+  MPI_Comm_free(&machine);
+  return likeness != MPI_UNEQUAL;
 }
 
 Nccl start_nccl(const weft::Communicator& comm) {
@@ -167,7 +179,7 @@ Rivals cuda_rivals(weft::Communicator& comm, weft::Stream stream) {
                 {}};
   if (comm.size() == 1) return rivals;
 
-  if (comm.size() > std::ssize(weft::devices())) prepare_nccl_for_sharing(comm.size());
+  if (is_on_one_machine() && (comm.size() > std::ssize(weft::devices()) || hosts_of(comm) > 1)) prepare_nccl_for_sharing(comm);
   const Nccl nccl = start_nccl(comm);
   const auto prepare = [=, &comm](const Traffic& traffic) -> Operation {
     const bool fp8 = traffic.type == weft::Type::e4m3 || traffic.type == weft::Type::e5m2;
@@ -175,6 +187,7 @@ Rivals cuda_rivals(weft::Communicator& comm, weft::Stream stream) {
     return NcclCall(nccl, traffic, stream.as<cudaStream_t>());
   };
   for (const bool windows : {false, true}) {
+    if (windows && !is_direct(comm)) break;
     const auto allocate = [=, &comm](std::size_t bytes) {
       bytes = weft::round_up<std::size_t>(bytes + 1, 4096);
       return windows ? window_memory(nccl, bytes) : local_memory(comm, bytes);

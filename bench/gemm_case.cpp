@@ -34,7 +34,7 @@ class GemmCase {
         out_(context.allocate(bytes_of(largest_.out))),
         gathered_(context.allocate(config_.gathered ? bytes_of(largest_.multiplied) : 0)),
         data_(problem, config_.type, config_.has(Kind::reduces) ? context.comm.size() : 1,
-              fresh_seed()),
+              hosts_of(context.comm), fresh_seed()),
         a_(on_device(a_of(share_.held))) {
     load_weights();
   }

@@ -14,13 +14,15 @@ namespace {
 constexpr Index longest_period = 16381;
 
 template <class T>
-std::vector<std::vector<std::byte>> make_patterns(weft::Op op, int ranks, Index count) {
+std::vector<std::vector<std::byte>> make_patterns(weft::Op op, const weft::Communicator& comm, Index count) {
+  const int ranks = comm.size();
+  const Order order(comm);
   std::mt19937_64 random(fresh_seed());
   std::vector patterns(ranks + 1, std::vector<std::byte>(count * sizeof(T)));
   std::vector<T> values(ranks + 1);
   for (Index i = 0; i < count; ++i) {
     for (int rank = 0; rank < ranks; ++rank) values[rank] = operand_from<T>(random());
-    values[ranks] = reduced<T>(op, ranks, [&](int rank) { return values[rank]; }, scale_of);
+    values[ranks] = order.reduced<T>(op, [&](int rank) { return values[rank]; }, scale_of);
     for (int source = 0; source <= ranks; ++source) {
       std::memcpy(&patterns[source][i * sizeof(T)], &values[source], sizeof(T));
     }
@@ -36,7 +38,7 @@ Patterns::Patterns(const Context& context, std::size_t bytes)
       count_(static_cast<Index>(bytes) / element_),
       period_(std::clamp<Index>(count_, 1, longest_period)),
       patterns_(weft::visit(context.config.type, [&]<class T>(T) {
-        return make_patterns<T>(context.config.op, context.comm.size(), period_);
+        return make_patterns<T>(context.config.op, context.comm, period_);
       })) {}
 
 void Patterns::fill(void* buffer) const { repeat(patterns_[context_.comm.rank()], buffer); }

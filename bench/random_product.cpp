@@ -5,7 +5,7 @@
 
 namespace bench {
 
-RandomProduct::RandomProduct(const Problem& problem, weft::Type type, int k_shards,
+RandomProduct::RandomProduct(const Problem& problem, weft::Type type, int k_shards, int hosts,
                              std::uint64_t seed)
     : type_(type), expected_(std::size_t{pool_size} * pool_size) {
   std::mt19937_64 random(seed);
@@ -29,6 +29,8 @@ RandomProduct::RandomProduct(const Problem& problem, weft::Type type, int k_shar
   for (Index i = period; i < problem.n; ++i) b_.draws[i] = b_.draws[i - period];
 
   const double rounding = type == weft::Type::bf16 ? 0x1p-8 : 0x1p-11;
+  // A partial product is rounded, then its host's sum, then the sums of each level but the last.
+  const double roundings = 1 + std::ceil(std::log2(hosts) / 2);
   const double accumulation = 0x1p-19 * static_cast<double>(problem.k);
   for (std::size_t i = 0; i < expected_.size(); ++i) {
     auto& [value, tolerance] = expected_[i];
@@ -38,7 +40,7 @@ RandomProduct::RandomProduct(const Problem& problem, weft::Type type, int k_shar
       for (Index k = first; k < first + count; ++k)
         partial += a[i / pool_size][k] * b[i % pool_size][k];
       value += partial;
-      tolerance += 1.01 * rounding * std::abs(partial);
+      tolerance += 1.01 * roundings * rounding * std::abs(partial);
     }
     tolerance += rounding * std::abs(value) + accumulation;
   }

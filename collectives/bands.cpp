@@ -39,7 +39,7 @@ class Pipeline {
   /// A band takes some of `extent` lines, of `line_bytes` each, and best a multiple of `grain`.
   /// `is_staged` says whether it must fit the staging memory.
   Pipeline(const GemmCall& call, const Gemm& gemm, Index extent, Index line_bytes, Index grain,
-           bool is_staged)
+           bool is_staged, std::string_view advice = "")
       : call_(call), state_(call.state()) {
     // The first band's product and the last one's journey overlap with nothing.
     constexpr Index wanted_bands = 12;
@@ -48,7 +48,7 @@ class Pipeline {
     line_bytes = std::max<Index>(line_bytes, 1);
     const Index fitting = is_staged ? room / line_bytes : extent + grain;
     call.check().require(fitting > 0, "across hosts, ", line_bytes, " bytes travel together, ",
-                         "which do not fit the ", room, " bytes of staging memory");
+                         "which do not fit the ", room, " bytes of staging memory", advice);
     length_ = round_up(std::max(ceil_div(extent, wanted_bands), ceil_div(least_bytes, line_bytes)),
                        grain);
     for (const Index multiple : {grain, row_multiple, Index{1}}) {
@@ -195,7 +195,7 @@ GemmPlan receive_and_multiply(const GemmCall& call, const Gemm& gemm, const Infl
   const Pipeline pipeline(
       call, gemm, block.rows,
       strips * pitch_of(inflow.largest_multiplied.columns) * size_of(gemm.a.type),
-      std::max<Index>(largest_store_tile.rows / strips, 1), !inflow.gathered);
+      std::max<Index>(largest_store_tile.rows / strips, 1), !inflow.gathered, "; pass gathered");
   GemmPlan plan;
   const std::uint32_t signature = call.sign(description);
   pipeline.run([&](Convoy& convoy, Index number) {

@@ -144,7 +144,7 @@ GemmPlan gemm(const Gemm& gemm, Communicator& comm, Stream stream) {
   const GemmCall call("gemm", comm, stream);
   check_gemm(gemm, call.check());
   require_out(gemm, check_product(gemm, gemm.a.shape(), call.check()), call.check());
-  return call.multiply(gemm, Weave::none(gemm.a.rows), 0, call.machine().teams);
+  return call.multiply(gemm, Weave::none(gemm.a.rows), 0, call.machine().teams, true);
 }
 
 GemmPlan gemm_all_gather(const Gemm& gemm, Axis axis, Communicator& comm, Stream stream) {

@@ -35,7 +35,7 @@ device::GemmJob GemmCall::local_job(const Gemm& gemm, const device::Output& out,
 }
 
 GemmPlan GemmCall::multiply(const Gemm& gemm, const device::Weave& rows, Index a_stride,
-                            int teams) const {
+                            int teams, bool may_refuse) const {
   Machine share = machine();
   share.teams = teams;
   device::Output out = output_of(gemm.out);
@@ -50,7 +50,11 @@ GemmPlan GemmCall::multiply(const Gemm& gemm, const device::Weave& rows, Index a
   job.source.weave =
       device::Weave{rows.strips, rows.strip_rows, a_stride, rows.length, gemm.a.rows}.simplified();
   job.fills_device &= teams == machine().teams;
-  return launch(job, {}, gemm.tuning, share);
+  GemmTuning tuning = gemm.tuning;
+  if (!may_refuse && tuning.main_loop && !kernels_.runs(*tuning.main_loop, job)) {
+    tuning.main_loop.reset();
+  }
+  return launch(job, {}, tuning, share);
 }
 
 GemmPlan GemmCall::launch(const device::GemmJob& job, const Call& description,
@@ -89,10 +93,9 @@ void GemmCall::launch_identity(device::GemmJob job, const Call& description) con
 
 MainLoop GemmCall::choose_main_loop(const device::GemmJob& job, const GemmTuning& tuning) const {
   if (const auto& loop = tuning.main_loop) {
-    if (kernels_.runs(*loop, job)) return *loop;
-    // Across hosts it is too late to refuse, since other bands may have begun.
-    check_.require(state_.spans_hosts(), "main_loop is ", to_string(*loop),
+    check_.require(kernels_.runs(*loop, job), "main_loop is ", to_string(*loop),
                    ", which does not run on this device or cannot address these operands");
+    return *loop;
   }
   for (const MainLoop loop : {MainLoop::wgmma, MainLoop::blas}) {
     if (kernels_.runs(loop, job)) return loop;

@@ -34,9 +34,10 @@ class GemmCall {
   void launch_identity(device::GemmJob job, const Call& description) const;
 
   /// Multiplies on this rank alone, with at most so many teams. `rows` are those of `out`; the
-  /// shards of `a` lie `a_stride` rows apart.
+  /// shards of `a` lie `a_stride` rows apart. Unless it `may_refuse`, it replaces a main loop that
+  /// does not run.
   [[nodiscard]] GemmPlan multiply(const Gemm& gemm, const device::Weave& rows, Index a_stride,
-                                  int teams) const;
+                                  int teams, bool may_refuse = false) const;
 
  private:
   [[nodiscard]] GemmPlan launch(device::GemmJob job, const Call& description, const GemmTuning& tuning,

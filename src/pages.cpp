@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -77,8 +78,9 @@ bool is_plain_memory(std::byte* start, std::size_t bytes) {
 /// In one step, so that a reader never finds the range empty.
 void replace(std::byte* start, std::size_t bytes, Memory pages) {
   std::memcpy(pages.get(), start, bytes);
-  const void* moved = mremap(pages.get(), bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, start);
-  check_system(moved == MAP_FAILED ? -1 : 0, "moving pages");
+  // UCX hooks the C library's mremap, and some versions drop its last argument.
+  check_system(syscall(SYS_mremap, pages.get(), bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, start),
+               "moving pages");
   std::ignore = pages.release();
 }
 

@@ -78,7 +78,7 @@ TEST_F(Arguments, WrongHeadsOrGatheredOperands) {
   EXPECT_TRUE(refuses("gathered is fp32", into(out.matrix(m, 8))));
   EXPECT_TRUE(refuses("x9; expected", into(a.matrix(m, 9))));
   EXPECT_TRUE(refuses("gathered overlaps b", into(b.matrix(m, 8))));
-  gemm.tuning.staging_bytes = 100;
+  gemm.tuning.staging_bytes = 15;
   EXPECT_TRUE(refuses("pass gathered", [&] { all_gather_gemm(gemm, weft::Axis::rows, world()); }));
 }
 
@@ -88,8 +88,10 @@ TEST_F(Arguments, WrongTypes) {
   EXPECT_TRUE(refuses_gemm("out is int32", [](Gemm& g) { g.out.type = Type::int32; }));
   EXPECT_TRUE(refuses_gemm("row_scale is int8",
                            [&](Gemm& g) { g.row_scale = {a.data(), Type::int8, 24}; }));
-  EXPECT_TRUE(refuses_gemm("main_loop is", [](Gemm& g) {
-    g.tuning.main_loop = on_gpu() ? weft::MainLoop::blas : weft::MainLoop::wgmma;
+  EXPECT_TRUE(refuses("main_loop is", [&] {
+    const auto loop = on_gpu() ? weft::MainLoop::blas : weft::MainLoop::wgmma;
+    weft::gemm({.a = a.matrix(8, 8), .b = b.matrix(8, 8), .out = out.matrix(8, 8), .tuning = {loop}},
+               world());
   }));
   EXPECT_TRUE(
       refuses("type is not", [&] { weft::all_gather(a.data(), b.data(), 1, Type{99}, world()); }));

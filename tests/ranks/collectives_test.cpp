@@ -1,3 +1,6 @@
+#include <chrono>
+#include <thread>
+
 #include <cmath>
 #include <limits>
 
@@ -107,16 +110,36 @@ TEST(Collectives, BackToBackWithInputsReusedAtOnce) { expect_exact_back_to_back(
 
 TEST(Barrier, ShowsEachRankWhatItsPeersStoredBefore) {
   const auto inbox = world().allocate<int>(1);
+  const auto nearest_mapped = [](int step) {
+    int peer = rank();
+    do peer = (peer + ranks() + step) % ranks();
+    while (!maps(peer));
+    return peer;
+  };
   for (int turn = 0; turn < 50; ++turn) {
     skew(turn);
     const int sent = 100 * turn + rank();
     int received = -1;
-    weft::copy(&sent, world().peer_pointer(inbox.data(), (rank() + 1) % ranks()), 1, world());
+    weft::copy(&sent, world().peer_pointer(inbox.data(), nearest_mapped(1)), 1, world());
     weft::barrier(world());
     weft::copy(inbox.data(), &received, 1, world());
     weft::barrier(world());
     world().synchronize();
-    EXPECT_EQ(received, 100 * turn + (rank() + ranks() - 1) % ranks());
+    EXPECT_EQ(received, 100 * turn + nearest_mapped(-1));
+  }
+}
+
+TEST(Barrier, EndsOnlyOnceTheLastRankHasBegunIt) {
+  const auto now = [] { return std::chrono::steady_clock::now().time_since_epoch().count(); };
+  for (int late = 0; late < std::min(ranks(), 4); ++late) {
+    const int root = ranks() - 1 - late;
+    if (rank() == root) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    std::int64_t begun = now();
+    weft::barrier(world());
+    world().synchronize();
+    const std::int64_t ended = now();
+    MPI_Bcast(&begun, 1, MPI_INT64_T, root, MPI_COMM_WORLD);
+    EXPECT_GT(ended, begun);
   }
 }
 

@@ -82,12 +82,14 @@ TEST(Failure, ALateRankIsNamedWithTheCall) {
   weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD, {.timeout = rank() == 0 ? 300ms : 20s});
   TestMatrix a(comm, {64, 64}, weft::Type::bf16);
   TestMatrix out(comm, {64, 64}, weft::Type::bf16);
+  // Across hosts, a rank waits for a few others at a time.
+  const std::string late = on_one_host() ? last_rank() : "s for rank ";
   if (rank() == 0) {
-    EXPECT_TRUE(fails(ErrorCode::timeout, {"gemm_all_reduce(64x64 bf16)", last_rank()}, [&] {
+    EXPECT_TRUE(fails(ErrorCode::timeout, {"gemm_all_reduce(64x64 bf16)", late}, [&] {
       weft::gemm_all_reduce({.a = a.view(), .b = a.view(), .out = out.view()}, comm);
       comm.synchronize();
     }));
-    EXPECT_TRUE(fails(ErrorCode::timeout, {last_rank()}, [&] { weft::barrier(comm); }));
+    EXPECT_TRUE(fails(ErrorCode::timeout, {late}, [&] { weft::barrier(comm); }));
   }
   barrier_and_wait(world());
 }
@@ -98,7 +100,7 @@ TEST(Failure, ARankThatHasLeftIsNamed) {
     weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD);
     if (rank() == last()) {
       const weft::Communicator leaving = std::move(comm);
-    } else if (rank() == 0) {
+    } else {
       EXPECT_TRUE(fails(ErrorCode::peer_lost, {last_rank()}, [&] {
         allocating ? static_cast<void>(comm.allocate<int>(1)) : barrier_and_wait(comm);
       }));

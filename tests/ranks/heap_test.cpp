@@ -31,8 +31,12 @@ TEST(Heap, GrowsAndEveryPeerPointerLeadsToThatPeersCopy) {
   EXPECT_GE(comm.heap_bytes(), 29 * mebibyte * sizeof(int));
   for (const auto& buffer : buffers) {
     for (int peer = 0; peer < ranks(); ++peer) {
-      const int* last = comm.peer_pointer(buffer.data() + buffer.size() - 1, peer);
-      EXPECT_EQ(read(comm, last), static_cast<int>(buffer.size()) + peer);
+      const auto last = [&] { return comm.peer_pointer(buffer.data() + buffer.size() - 1, peer); };
+      if (maps(peer)) {
+        EXPECT_EQ(read(comm, last()), static_cast<int>(buffer.size()) + peer);
+      } else {
+        EXPECT_TRUE(fails(ErrorCode::unsupported, {"does not map"}, last));
+      }
     }
   }
   weft::barrier(comm);
@@ -102,7 +106,8 @@ TEST(Heap, GrowsWhilePeersStillMapWhatARankHasFreed) {
   const int mark = 40 + rank();
   weft::copy(&mark, buffer.data(), 1, next);
   weft::barrier(next);
-  EXPECT_EQ(read(next, next.peer_pointer(buffer.data(), 0)), 40);
+  const int peer = maps(0) ? 0 : rank();
+  EXPECT_EQ(read(next, next.peer_pointer(buffer.data(), peer)), 40 + peer);
   weft::barrier(next);
 }
 

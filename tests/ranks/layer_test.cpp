@@ -84,7 +84,8 @@ TEST(Layer, ReductionsInEveryProtocol) {
                           .out = {.column_major = variant == 3, .shift = variant / 2},
                           .accumulate = variant == 5,
                           .tuning = {.store_tile = weft::Shape{8, 72}, .packet_shots = shots}});
-        EXPECT_EQ(plan.packet_shots, fusion == Fusion::all_reduce ? shots : std::min(shots, 1));
+        const int most = fusion == Fusion::all_reduce ? 2 : 1;
+        EXPECT_EQ(plan.packet_shots, on_one_host() ? std::min(shots, most) : 0);
       }
     }
   }
@@ -150,7 +151,7 @@ TEST(Layer, ASmallOperandIsSuppliedInEitherProtocol) {
                                                      .a = {.column_major = rank() % 2 == 1},
                                                      .gathered = gathered,
                                                      .tuning = {.packet_shots = shots}});
-        EXPECT_EQ(plan.packet_shots, shots);
+        EXPECT_EQ(plan.packet_shots, on_one_host() ? shots : 0);
       }
     }
   }

@@ -22,8 +22,8 @@ constexpr double never = 1e12;
 constexpr weft::LinkFigures one_shot_packets{1, never, never, 1};
 
 template <class T>
-void poke(weft::Communicator& comm, Index offset, const T& value) {
-  weft::copy_bytes(&value, comm.state().peers.mailbox + offset, sizeof(T), comm);
+void poke(weft::Communicator& comm, std::byte* place, const T& value) {
+  weft::copy_bytes(&value, place, sizeof(T), comm);
   comm.synchronize();
 }
 
@@ -33,13 +33,13 @@ void meet() {
 }
 
 void set_counters(weft::Communicator& comm, std::uint32_t value) {
-  const weft::device::Mailboxes& layout = comm.state().peers.mailboxes;
+  const weft::device::Peers& peers = comm.state().peers;
   comm.synchronize();
   meet();
   for (int team = 0; team < comm.teams(); ++team) {
-    poke(comm, weft::device::Mailboxes::counters_offset(team), Counters{value, value});
-    for (int peer = 0; peer < ranks(); ++peer) {
-      poke(comm, layout.link_offset(team, peer), LinkEnd{{}, value, {value, value}});
+    poke(comm, peers.home + weft::device::Mailboxes::counters_offset(team), Counters{value, value});
+    for (int peer = 0; peer < peers.size; ++peer) {
+      poke(comm, peers.mailbox + peers.mailboxes.link_offset(team, peer), LinkEnd{{}, value, {value, value}});
     }
   }
   meet();
@@ -105,6 +105,7 @@ TEST(Protocols, CountersWrapAround) {
 }
 
 TEST(Protocols, NoPacketOutlivesItsStamp) {
+  NEEDS_ONE_HOST();
   weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD, {.teams = 1});
   comm.state().machine.links = one_shot_packets;
   const weft::device::Mailboxes& layout = comm.state().peers.mailboxes;
@@ -164,7 +165,7 @@ void expect_late_rank_to_fail(const Call& call) {
 }
 
 TEST(Protocols, ALateRankNeitherTrustsNorOverwritesTheBuffersOfAFailedOne) {
-  if (ranks() != 2) GTEST_SKIP() << "needs exactly two ranks";
+  if (ranks() != 2 || !maps(1 - rank())) GTEST_SKIP() << "needs two ranks that map each other";
   expect_late_rank_to_fail([](weft::Communicator& comm, int* data, std::size_t count) {
     rank() == 0 ? weft::send(data, count, 1, comm) : weft::recv(data, count, 0, comm);
   });

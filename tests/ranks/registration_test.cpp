@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t block = (64 << 10) / sizeof(int);
 
 /// AMD's ordinary memory is not fine-grained.
-bool exportable() { return world().device().backend != weft::Backend::hip; }
+bool exportable() { return world().device().backend != weft::Backend::hip && !through_host(); }
 
 weft::Registration enrol(std::span<int> memory, weft::Communicator& comm = world()) {
   return comm.register_memory(memory.data(), memory.size_bytes());
@@ -43,8 +43,10 @@ void expect_peers_reach(int* pointer, weft::Communicator& comm = world()) {
     comm.synchronize();
     return value;
   };
-  for (int peer = 0; peer < ranks(); ++peer) {
-    const std::byte* base = read(comm.state().peers.segments + all[peer].segment * ranks() + peer);
+  const weft::device::Peers& peers = comm.state().peers;
+  for (int place = 0; place < peers.size; ++place) {
+    const int peer = comm.state().mesh->neighbours()[place];
+    const std::byte* base = read(peers.segments + all[peer].segment * peers.size + place);
     EXPECT_EQ(read(reinterpret_cast<const int*>(base + all[peer].offset)), mark + peer);
   }
   MPI_Barrier(MPI_COMM_WORLD);
@@ -110,7 +112,7 @@ TEST(Registration, IsUnmappedAtTheNextHeapCallAndItsNumberIsReused) {
   if (rank() == 0) registration = {};
   std::ignore = comm.allocate<int>(0);
   for (int peer = 0; peer < ranks() && ranks() > 1; ++peer) {
-    EXPECT_EQ(comm.state().segments.translate({1, 0}, peer) == nullptr, peer == 0);
+    EXPECT_EQ(comm.state().segments.translate({1, 0}, peer) == nullptr, peer == 0 || !maps(peer));
   }
   registration = {};
   registration = enrol(all_of(buffer), comm);
@@ -158,8 +160,8 @@ TEST(Registration, OneRanksBadRangeIsAnErrorOnAll) {
 TEST(Registration, OfHeapMemoryOrOfNothingIsHarmless) {
   const auto in_heap = world().allocate<int>(4 * block);
   const auto own = world().allocate_local<int>(4 * block);
-  EXPECT_TRUE(enrol(all_of(in_heap)).zero_copy());
-  EXPECT_TRUE(enrol(all_of(own).first(0)).zero_copy());
+  EXPECT_EQ(enrol(all_of(in_heap)).zero_copy(), !through_host());
+  EXPECT_EQ(enrol(all_of(own).first(0)).zero_copy(), !through_host());
   const std::span<int> mixed = all_of(rank() % 2 == 0 ? in_heap : own);
   const weft::Registration registration = enrol(mixed);
   expect_peers_reach(mixed.data());

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include "bench/reference.hpp"
 #include "tests/support/gemm_case.hpp"
 #include "tests/support/world.hpp"
 
@@ -34,18 +35,19 @@ class GemmReference {
   }
 
   /// Of a rank that multiplies this much of K. In a reduction, partial products are rounded to the
-  /// output's type, and their sum is rounded once more.
+  /// output's type, and then summed like any other.
   [[nodiscard]] double result(Index row, Index column, weft::Range k) const {
     if (!reduces(case_.fusion)) {
       const double up = gated() ? finished(row, case_.whole.columns + column, k, 0) : 1;
       return activated(finished(row, column, k, 0)) * up;
     }
-    double total = 0;
-    for (int owner = 0; owner < ranks(); ++owner) {
-      total += round_to(case_.result,
-                        finished(row, column, weft::shard(case_.k, owner, ranks()), owner));
-    }
-    return total;
+    return weft::visit(case_.result, [&]<class T>(T) {
+      const auto partial = [&](int owner) {
+        const double exact = finished(row, column, weft::shard(case_.k, owner, ranks()), owner);
+        return T(static_cast<bench::Wide<T>>(exact));
+      };
+      return static_cast<double>(static_cast<bench::Wide<T>>(order_.reduced<T>(weft::Op::sum, partial, partial)));
+    });
   }
 
  private:
@@ -81,6 +83,7 @@ class GemmReference {
 
   const GemmCase& case_;
   int call_;
+  bench::Order order_{world()};
   std::vector<std::int16_t> a_, b_;
 };
 

@@ -149,9 +149,9 @@ Pattern PlainCall::sent_by(int sender) const {
 Pattern PlainCall::combined() const {
   return weft::visit(case_.type, [&]<class T>(T) {
     const auto scale = [&](int rank) { return scale_of<T>(case_, scale_call_, rank); };
-    return Pattern(whole_.elements(), [&, ranks = comm_.size()](Index i) {
+    return Pattern(whole_.elements(), [&, order = bench::Order(comm_)](Index i) {
       const auto value = [&](int rank) { return operand<T>(case_.payload, call_, rank, i); };
-      return bench::reduced<T>(case_.op, ranks, value, scale);
+      return order.reduced<T>(case_.op, value, scale);
     });
   });
 }

@@ -7,6 +7,8 @@
 #include <optional>
 #include <thread>
 
+#include "src/state.hpp"
+
 namespace test {
 
 namespace {
@@ -40,6 +42,9 @@ class StopWhenOutOfStep : public testing::EmptyTestEventListener {
 weft::Communicator& world() { return default_communicator.value(); }
 weft::Communicator& two_teams() { return narrow_communicator.value(); }
 // NOLINTEND(bugprone-unchecked-optional-access)
+
+bool on_one_host() { return !world().state().spans_hosts(); }
+bool through_host() { return world().state().machine.through_host; }
 
 int next_call() {
   thread_local int calls = 0;
