@@ -179,7 +179,8 @@ Rivals cuda_rivals(weft::Communicator& comm, weft::Stream stream) {
                 {}};
   if (comm.size() == 1) return rivals;
 
-  if (is_on_one_machine() && (comm.size() > std::ssize(weft::devices()) || hosts_of(comm) > 1)) prepare_nccl_for_sharing(comm);
+  if (is_on_one_machine() && (comm.size() > std::ssize(weft::devices()) || hosts_of(comm) > 1))
+    prepare_nccl_for_sharing(comm);
   const Nccl nccl = start_nccl(comm);
   const auto prepare = [=, &comm](const Traffic& traffic) -> Operation {
     const bool fp8 = traffic.type == weft::Type::e4m3 || traffic.type == weft::Type::e5m2;

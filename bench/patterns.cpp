@@ -14,7 +14,8 @@ namespace {
 constexpr Index longest_period = 16381;
 
 template <class T>
-std::vector<std::vector<std::byte>> make_patterns(weft::Op op, const weft::Communicator& comm, Index count) {
+std::vector<std::vector<std::byte>> make_patterns(weft::Op op, const weft::Communicator& comm,
+                                                  Index count) {
   const int ranks = comm.size();
   const Order order(comm);
   std::mt19937_64 random(fresh_seed());

@@ -71,12 +71,14 @@ Result run_case(const Context& context, const Workload& workload, const Buffers&
     contestants["copy"] = aggregate(context, copy, own, pitch, nullptr);
   }
   // The rate of the bus: every rank's copy engine reads the message's size from host memory.
-  const bool uses_bus = on_gpu(context.comm) && hosts_of(context.comm) == 1 && !is_direct(context.comm);
+  const bool uses_bus =
+      on_gpu(context.comm) && hosts_of(context.comm) == 1 && !is_direct(context.comm);
   std::vector<std::byte> on_host(config.peers && uses_bus ? workload.bytes : 0);
   const auto pinned = on_host.empty() ? nullptr : pin(context.comm, on_host);
   if (pinned) {
     contestants["pcie"] = [&] {
-      weft::copy_bytes(on_host.data(), own.recv.get(), on_host.size(), context.comm, context.stream);
+      weft::copy_bytes(on_host.data(), own.recv.get(), on_host.size(), context.comm,
+                       context.stream);
     };
   }
   Times times = race(context, contestants);

@@ -16,7 +16,8 @@ class RandomProduct {
   static constexpr Index period = 1021;
 
   /// K is divided among `k_shards` ranks, each of which rounds its partial product.
-  RandomProduct(const Problem& problem, weft::Type type, int k_shards, int hosts, std::uint64_t seed);
+  RandomProduct(const Problem& problem, weft::Type type, int k_shards, int hosts,
+                std::uint64_t seed);
 
   /// Rows of A, or columns of B, one after another, as 16-bit codes.
   [[nodiscard]] std::vector<std::uint16_t> a_rows(weft::Range rows, weft::Range k) const;

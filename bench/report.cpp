@@ -51,7 +51,7 @@ void print_json(const Context& context, const Result& result) {
                               {"backend", to_string(context.comm.device().backend)},
                               {"device", context.comm.device().name},
                               {"ranks", context.comm.size()},
-{"hosts", hosts_of(context.comm)},
+                              {"hosts", hosts_of(context.comm)},
                               {"type", to_string(config.type)},
                               {"buffers", config.heap ? "heap" : "plain"}};
   if (result.problem) {
@@ -105,8 +105,9 @@ void print_table(const Context& context, const Result& result, bool first) {
   for (const auto& [name, bytes] : result.device_bytes) column(name + "(B)", 11, bytes);
   if (first) {
     const weft::DeviceInfo& device = context.comm.device();
-    std::cout << "# " << config.name << ", " << context.comm.size() << " ranks, " << hosts_of(context.comm) << " hosts, " << device.name
-              << ", " << (config.heap ? "heap" : "plain") << " buffers\n#" << titles.str() << '\n';
+    std::cout << "# " << config.name << ", " << context.comm.size() << " ranks, "
+              << hosts_of(context.comm) << " hosts, " << device.name << ", "
+              << (config.heap ? "heap" : "plain") << " buffers\n#" << titles.str() << '\n';
   }
   std::cout << ' ' << cells.str() << '\n' << std::flush;
 }

@@ -66,6 +66,11 @@ class Pipeline {
   [[nodiscard]] bool forks() const { return forks_; }
   [[nodiscard]] int multipliers() const { return state_.machine.teams - (forks_ ? carriers_ : 0); }
 
+  [[nodiscard]] std::uint32_t sign(Call description) const {
+    description.store_tile = Shape{length_, bands_};
+    return call_.sign(description);
+  }
+
   [[nodiscard]] Matrix place(Index number, Type type, Shape shape) const {
     std::byte* const first = state_.peers.home + state_.peers.mailboxes.porch_offset();
     return {first + number % 2 * place_bytes(), type, shape.rows, shape.columns,
@@ -162,7 +167,7 @@ GemmPlan multiply_and_send(const GemmCall& call, const Gemm& gemm, const Outflow
     if (pipeline.forks() && number + 1 < pipeline.bands()) multiply(number + 1);
   };
 
-  const std::uint32_t signature = call.sign(description);
+  const std::uint32_t signature = pipeline.sign(description);
   pipeline.run([&](Convoy& convoy, Index number) {
     const Range band = pipeline.band(number);
     const Rect rect = computed(number);
@@ -197,14 +202,14 @@ GemmPlan receive_and_multiply(const GemmCall& call, const Gemm& gemm, const Infl
       strips * pitch_of(inflow.largest_multiplied.columns) * size_of(gemm.a.type),
       std::max<Index>(largest_store_tile.rows / strips, 1), !inflow.gathered, "; pass gathered");
   GemmPlan plan;
-  const std::uint32_t signature = call.sign(description);
+  const std::uint32_t signature = pipeline.sign(description);
   pipeline.run([&](Convoy& convoy, Index number) {
     const Range band = pipeline.band(number);
     const Index a_stride = inflow.gathered ? block.rows : band.count;
-    const Matrix a = inflow.gathered ? band_of(*inflow.gathered, Axis::rows,
-                                               {band.first, inflow.multiplied.rows})
-                                     : pipeline.place(number, gemm.a.type,
-                                                      {strips * band.count, inflow.multiplied.columns});
+    const Matrix a =
+        inflow.gathered
+            ? band_of(*inflow.gathered, Axis::rows, {band.first, inflow.multiplied.rows})
+            : pipeline.place(number, gemm.a.type, {strips * band.count, inflow.multiplied.columns});
     Cargo cargo{.form = inflow.form,
                 .largest = band_of(all_of(block), Axis::rows, band).shape(),
                 .sent = bands_of(inflow.sent, Axis::rows, band),

@@ -44,8 +44,12 @@ struct Cargo {
 
 /// An input, which a cargo only reads.
 inline Matrix as_cargo(const ConstMatrix& input) {
-  return {const_cast<void*>(input.data), input.type,       input.rows,
-          input.columns,                 input.row_stride, input.column_stride};
+  return {const_cast<void*>(input.data),
+          input.type,
+          input.rows,
+          input.columns,
+          input.row_stride,
+          input.column_stride};
 }
 
 }  // namespace weft

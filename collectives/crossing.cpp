@@ -16,9 +16,9 @@ std::vector<Matrix> blocks_of(const Traffic& traffic, const Fan& fan, Cut::By cu
   blocks.reserve(count);
   for (int peer = 0; peer < count; ++peer) {
     const Shape shape = fan.shape(peer, peer == count - 1);
-    blocks.push_back(shape.empty() ? Matrix{.type = Type::uint8}
-                                   : Matrix{fan.at(peer), Type::uint8, shape.rows, shape.columns,
-                                            fan.pitch});
+    blocks.push_back(shape.empty()
+                         ? Matrix{.type = Type::uint8}
+                         : Matrix{fan.at(peer), Type::uint8, shape.rows, shape.columns, fan.pitch});
   }
   return blocks;
 }
@@ -78,8 +78,9 @@ void launch_across_hosts(detail::State& state, std::span<const Collective> colle
   Convoy convoy(state, stream, state.machine.teams);
   for (std::size_t i = 0; i < collectives.size(); ++i) {
     const PlainCall& call = signed_calls[i];
-    convoy.add(collectives[i].is_barrier ? barrier_cargo(state.peers, call.signature)
-                                         : cargo_of(collectives[i].plan.traffic, call, state.rank()));
+    convoy.add(collectives[i].is_barrier
+                   ? barrier_cargo(state.peers, call.signature)
+                   : cargo_of(collectives[i].plan.traffic, call, state.rank()));
   }
   convoy.finish();
 }

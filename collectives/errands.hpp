@@ -7,8 +7,8 @@
 
 namespace weft::device::inline WEFT_PLATFORM {
 
-/// The copies that the proxy asks of a team for messages between hosts. One lane uses it, as it does
-/// a Queue.
+/// The copies that the proxy asks of a team for messages between hosts. One lane uses it, as it
+/// does a Queue.
 class Errands {
  public:
   WEFT_DEVICE void open(const MessageJob& job, int team) {

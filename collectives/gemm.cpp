@@ -31,7 +31,8 @@ Outflow outflow_of(const Layout& layout, const Matrix& out, const GemmCall& call
   if (layout.route.kind == Route::all_gather) {
     Section& all = outflow.sections.emplace_back(product_of(0).shape());
     all.sent = {all_of(mine.shape())};
-    for (int rank = 0; rank < call.size(); ++rank) all.received.push_back(out.part(product_of(rank)));
+    for (int rank = 0; rank < call.size(); ++rank)
+      all.received.push_back(out.part(product_of(rank)));
     return outflow;
   }
   outflow.form = Cargo::paired;
@@ -41,8 +42,9 @@ Outflow outflow_of(const Layout& layout, const Matrix& out, const GemmCall& call
     const Rect share = deal.share_of(call.rank());
     for (int rank = 0; rank < call.size(); ++rank) {
       section.sent.push_back(intersect(mine, deal.share_of(rank)).moved(-mine.row, -mine.column));
-      section.received.push_back(out.part(
-          intersect(product_of(rank), share).moved(deal.row - share.row, deal.column - share.column)));
+      section.received.push_back(
+          out.part(intersect(product_of(rank), share)
+                       .moved(deal.row - share.row, deal.column - share.column)));
     }
   }
   return outflow;

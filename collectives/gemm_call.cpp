@@ -34,8 +34,8 @@ device::GemmJob GemmCall::local_job(const Gemm& gemm, const device::Output& out,
           .fills_device = machine().teams >= state_.device->info().multiprocessors};
 }
 
-GemmPlan GemmCall::multiply(const Gemm& gemm, const device::Weave& rows, Index a_stride,
-                            int teams, bool may_refuse) const {
+GemmPlan GemmCall::multiply(const Gemm& gemm, const device::Weave& rows, Index a_stride, int teams,
+                            bool may_refuse) const {
   Machine share = machine();
   share.teams = teams;
   device::Output out = output_of(gemm.out);

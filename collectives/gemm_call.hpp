@@ -40,8 +40,8 @@ class GemmCall {
                                   int teams, bool may_refuse = false) const;
 
  private:
-  [[nodiscard]] GemmPlan launch(device::GemmJob job, const Call& description, const GemmTuning& tuning,
-                                const Machine& share) const;
+  [[nodiscard]] GemmPlan launch(device::GemmJob job, const Call& description,
+                                const GemmTuning& tuning, const Machine& share) const;
   [[nodiscard]] MainLoop choose_main_loop(const device::GemmJob& job,
                                           const GemmTuning& tuning) const;
 

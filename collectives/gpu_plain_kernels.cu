@@ -160,8 +160,7 @@ class GpuKernels final : public PlainKernels {
     static_assert(Crew<WholeTeam>::per_team <= few_messages);
     const bool is_short = are_short(job, messages, Crew<WholeTeam>::per_team);
     const auto general = job.servers > 0 ? message_kernel<true> : message_kernel<false>;
-    launch_kernel(is_short ? short_message_kernel : general, launch, grid(job.teams),
-                  stream);
+    launch_kernel(is_short ? short_message_kernel : general, launch, grid(job.teams), stream);
   }
 
  private:

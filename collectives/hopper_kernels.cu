@@ -67,8 +67,7 @@ std::optional<std::array<Operand, 2>> operands_of(const device::GemmJob& job) {
   const auto a =
       as_operand(job.source.a, {one_box_row ? 0 : strip_rows(job), job.source.weave.stride});
   const auto b =
-      as_operand(job.source.b.transposed(),
-                 {schedule.tile.columns, job.epilogue.gate_offset});
+      as_operand(job.source.b.transposed(), {schedule.tile.columns, job.epilogue.gate_offset});
   return a && b ? std::optional(std::array{*a, *b}) : std::nullopt;
 }
 

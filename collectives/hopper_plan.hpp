@@ -45,13 +45,14 @@ inline Boxes boxes_of_b(const GemmJob& job, Major major, const BlockPlan& plan) 
       major == Major::k && !gated
           ? round_up(ceil_div(columns, plan.paired && !plan.shares_a ? 2 : 1), swizzled_rows)
           : box_side;
-  return {.major = major,
-          .rows = rows,
-          .runs = ceil_div(columns, rows),
-          .run_step = rows,
-          .per_run = gated ? 2 : 1,
-          .box_step = static_cast<int>(gated ? job.epilogue.gate_offset : job.schedule.product.columns),
-          .offset = round_up(plan.a.bytes(), swizzled_rows * box_row_bytes)};
+  return {
+      .major = major,
+      .rows = rows,
+      .runs = ceil_div(columns, rows),
+      .run_step = rows,
+      .per_run = gated ? 2 : 1,
+      .box_step = static_cast<int>(gated ? job.epilogue.gate_offset : job.schedule.product.columns),
+      .offset = round_up(plan.a.bytes(), swizzled_rows * box_row_bytes)};
 }
 
 /// For how many steps of the next tile the senders may keep the outbox.

@@ -124,8 +124,7 @@ class Uneven {
     message.offsets = blocks.offsets.empty() ? nullptr : blocks.offsets.data();
     message.element_bytes = unit_;
     std::vector<Message> messages(blocks.counts.size(), message);
-    for (std::size_t i = 0; i < messages.size(); ++i)
-      messages[i].block = i;
+    for (std::size_t i = 0; i < messages.size(); ++i) messages[i].block = i;
     return messages;
   }
 

@@ -69,7 +69,7 @@ void submit(detail::State& state, const PlainRequest& request, Stream stream) {
   check_overlap(traffic, rank, in, out, check);
 
   const PlainPlan plan =
- state.spans_hosts() ? PlainPlan{.traffic = traffic} : plan_plain(state.machine, traffic);
+      state.spans_hosts() ? PlainPlan{.traffic = traffic} : plan_plain(state.machine, traffic);
   const PlainCall call{fan_of(plan.traffic, Cut::sender, rank, in),
                        fan_of(plan.traffic, Cut::receiver, rank, out), 0, type, request.reduction};
   submit(state, {request.description, call, buffers, plan}, stream);

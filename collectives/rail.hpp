@@ -21,7 +21,8 @@ class Rail {
   void combine_all(std::byte* train, Index bytes, std::byte* to);
   /// Combines all hosts' copies of this host's stretch into that stretch of `to`, in one wave. No
   /// rail has a stretch that is longer than `longest`.
-  void combine_stretches(std::byte* train, const Stretches& stretches, Index longest, std::byte* to);
+  void combine_stretches(std::byte* train, const Stretches& stretches, Index longest,
+                         std::byte* to);
 
   /// Completes the train from each host's stretch, with a wave for each level of the tree.
   void spread_by_tree(std::byte* train, const Stretches& stretches);

@@ -16,7 +16,8 @@ inline bool are_short(const MessageJob& job, std::span<const Message> messages, 
   const auto is_short = [&](const Message& message) {
     return message.counts == nullptr && job.striping.goes_in_packets(message.bytes);
   };
-  return job.servers == 0 && std::ssize(messages) <= crews && std::ranges::all_of(messages, is_short) &&
+  return job.servers == 0 && std::ssize(messages) <= crews &&
+         std::ranges::all_of(messages, is_short) &&
          std::ranges::adjacent_find(messages, {}, &Message::queue) == messages.end();
 }
 

@@ -30,9 +30,8 @@ class SuppliedGemm {
         multiplied_(multiplied_by(call.rank())) {
     const Shape held = part_of(call.rank()).shape();
     call.check().require(gemm_.a.shape() == held, "out is ", gemm_.out.shape(), " and b is ",
-                         gemm_.b.shape(), ", for which rank ", call.rank(), " of ",
-                         call.size(), " must hold ", held, " of A, but a is ",
-                         gemm_.a.shape());
+                         gemm_.b.shape(), ", for which rank ", call.rank(), " of ", call.size(),
+                         " must hold ", held, " of A, but a is ", gemm_.a.shape());
     require_out(gemm_, check_product(gemm_, multiplied_, call.check()), call.check());
     if (request.gathered) landing_ = check_gathered(*request.gathered);
   }
@@ -90,7 +89,8 @@ class SuppliedGemm {
 
   [[nodiscard]] GemmPlan run_across_hosts() const {
     const Matrix part = as_cargo(gemm_.a);
-    Inflow inflow{Cargo::gathered, multiplied_, multiplied_by(0), request_.joined, {part}, request_.gathered};
+    Inflow inflow{Cargo::gathered, multiplied_, multiplied_by(0),
+                  request_.joined, {part},      request_.gathered};
     if (request_.dealt) {
       inflow.form = Cargo::paired;
       inflow.sent.clear();

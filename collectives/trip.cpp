@@ -128,7 +128,8 @@ class TrainPlanner {
     for (int host = 0; host < hosts_.count(); ++host) {
       const std::vector<Index> before = lengths_;
       for (const int owner : hosts_.members(host)) {
-        const Matrix& block = cargo_.reduces() ? cargo_.sent_to(owner) : cargo_.received_from(owner);
+        const Matrix& block =
+            cargo_.reduces() ? cargo_.sent_to(owner) : cargo_.received_from(owner);
         couple(owner, hosts_.place_of(owner) % hosts_.fewest(),
                intersect(piece, all_of(block.shape())));
       }
@@ -213,13 +214,13 @@ class TrainPlanner {
   Index cross_with_sums() {
     const bool is_whole = cargo_.form == Cargo::whole;
     const bool of_two = is_whole && hosts_.count() == 2;
-    const bool by_tree = of_two ? !cargo_.destination
-                                : is_short() && (is_whole || terrain_.tree.height() > 1);
+    const bool by_tree =
+        of_two ? !cargo_.destination : is_short() && (is_whole || terrain_.tree.height() > 1);
     if (by_tree || !is_whole) {
       const Index result = trip_.take_shelf(room_);
-      by_tree ? rail().combine_all(train_, length_, trip_.own_shelf(result))
-              : rail().combine_stretches(train_, stretches_, longest_stretch_,
-                                         trip_.own_shelf(result));
+      by_tree
+          ? rail().combine_all(train_, length_, trip_.own_shelf(result))
+          : rail().combine_stretches(train_, stretches_, longest_stretch_, trip_.own_shelf(result));
       return result;
     }
     const int root_host = hosts_.host_of(cargo_.destination.value_or(0));
@@ -279,8 +280,8 @@ Index trip_bytes(const Hosts& hosts, Cargo::Form form, Index message_bytes) {
       cars += ceil_div(std::ssize(hosts.members(host)), agents);
     }
     const Index in_stretch = ceil_div(most, agents);
-    const Index terms = form == Cargo::scattered ? (most + 1) * cars + hosts.count() * in_stretch
-                                                 : 2 * cars;
+    const Index terms =
+        form == Cargo::scattered ? (most + 1) * cars + hosts.count() * in_stretch : 2 * cars;
     bytes = std::min(room / terms, message_bytes / in_stretch);
   }
   return std::max(bytes / depot_alignment, Index{1}) * depot_alignment;

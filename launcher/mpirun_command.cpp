@@ -91,8 +91,8 @@ std::vector<std::string> mpirun_command(const Host& host, const Job& job,
     add({"-n", std::to_string(groups[group])});
     add(forwarded(variables));
     if (!job.simulated_hosts.empty()) {
-      add({"-x", "WEFT_HOST_ID=simulated-" + std::to_string(group), "-x", "WEFT_INTERFACES=lo", "-x",
-           "UCX_TLS=tcp"});
+      add({"-x", "WEFT_HOST_ID=simulated-" + std::to_string(group), "-x", "WEFT_INTERFACES=lo",
+           "-x", "UCX_TLS=tcp"});
     }
     add(job.program);
   }

@@ -33,7 +33,8 @@ std::string describe_routes(const weft::Communicator& comm) {
   std::vector<std::string> routes;
   for (int peer = 0; peer < comm.size(); ++peer) {
     const std::string link = comm.link_to(peer);
-    routes.push_back(std::string(to_string(comm.path_to(peer))) + (link.empty() ? "" : ", " + link));
+    routes.push_back(std::string(to_string(comm.path_to(peer))) +
+                     (link.empty() ? "" : ", " + link));
   }
   routes[comm.rank()].clear();
   std::ostringstream lines;
@@ -67,8 +68,9 @@ void print_in_rank_order(std::string text, const weft::Communicator& comm) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  CLI::App app("Prints each rank's device, and its route to every other. Start it as you would a job.",
-               "weft-info");
+  CLI::App app(
+      "Prints each rank's device, and its route to every other. Start it as you would a job.",
+      "weft-info");
   CLI11_PARSE(app, argc, argv);
   MPI_Init(&argc, &argv);
   {

@@ -1,60 +1,10 @@
+#include "src/cpu_device.hpp"
+
 #include <unistd.h>
 
-#include <cstring>
 #include <thread>
 
-#include "src/device.hpp"
-#include "src/pages.hpp"
-
 namespace weft {
-
-namespace {
-
-/// Calls have finished when they return, so there is nothing to order or wait for.
-class CpuDevice final : public Device {
- public:
-  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
-
-  void adopt_thread() const override {}
-  Memory allocate(std::size_t bytes) override { return pages::allocate(bytes); }
-  Memory allocate_zeroed(std::size_t bytes) override { return allocate(bytes); }
-  SharedMemory allocate_shared(std::size_t bytes) override { return pages::allocate_shared(bytes); }
-
-  Memory map(const IpcHandle& /*handle*/, const Descriptor& file, std::size_t bytes) override {
-    return pages::map(file, bytes);
-  }
-
-  std::optional<SharedMemory> share(std::byte* start, std::size_t bytes) override {
-    return pages::share(start, bytes);
-  }
-
-  void reach(int /*device*/) override {}
-  Memory allocate_host_visible(std::size_t bytes) override { return allocate(bytes); }
-  Memory pin(Memory pages, std::size_t /*bytes*/) override { return pages; }
-  [[nodiscard]] const char* objection_to(const void* /*pointer*/) const override { return nullptr; }
-
-  void copy(const void* from, void* to, std::size_t bytes, Stream /*stream*/) override {
-    std::memmove(to, from, bytes);
-  }
-  void copy_now(const void* from, void* to, std::size_t bytes) override { copy(from, to, bytes, {}); }
-
-  OwnedStream create_stream() override { return {}; }
-  void synchronize(Stream /*stream*/) override {}
-  void drain() override {}
-  void follow(Stream /*earlier*/, Stream /*later*/) override {}
-  void before_collective(Stream /*stream*/) override {}
-  void after_collective(Stream /*stream*/) override {}
-  [[nodiscard]] bool is_capturing() const override { return false; }
-  void become_sibling(std::uint64_t /*communicator*/, int /*rank*/,
-                      std::function<void(const Error&)> /*report*/) override {}
-
- private:
-  [[nodiscard]] int make_current(int index) const noexcept override { return index; }
-
-  DeviceInfo info_ = cpu_info();
-};
-
-}  // namespace
 
 DeviceInfo cpu_info() {
   DeviceInfo info;

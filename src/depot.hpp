@@ -9,7 +9,8 @@
 namespace weft {
 
 /// The staging memory of a communicator that spans hosts. Neighbours reach a rank's *shelf*, and
-/// the network its *wire*. Each is divided into bays, one for each part of a call that is under way.
+/// the network its *wire*. Each is divided into bays, one for each part of a call that is under
+/// way.
 struct Depot {
   static constexpr int bays = 3;
   static constexpr Index bay_bytes = 16 << 20;

@@ -47,7 +47,9 @@ class GpuDevice final : public Device {
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
-  void adopt_thread() const override { check(WEFT_GPU(SetDevice)(info_.index), "starting the GPU"); }
+  void adopt_thread() const override {
+    check(WEFT_GPU(SetDevice)(info_.index), "starting the GPU");
+  }
 
   Memory allocate(std::size_t bytes) override {
     Sibling::catch_up();
@@ -115,7 +117,8 @@ class GpuDevice final : public Device {
                                  WEFT_GPU(HostRegisterMapped) | WEFT_GPU(HostRegisterPortable)),
           "pinning shared memory");
     const std::shared_ptr<std::byte> kept = std::move(pages);
-    Memory pinned = own(kept.get(), [kept](void* start) { return WEFT_GPU(HostUnregister)(start); });
+    Memory pinned =
+        own(kept.get(), [kept](void* start) { return WEFT_GPU(HostUnregister)(start); });
     void* for_kernels = nullptr;
     check(WEFT_GPU(HostGetDevicePointer)(&for_kernels, kept.get(), 0), "pinning shared memory");
     if (for_kernels != kept.get()) {
@@ -247,7 +250,8 @@ class GpuDevice final : public Device {
   }
 
   /// Every way of releasing memory waits for the whole device.
-  [[nodiscard]] Memory own(void* memory, const std::function<vendor::Result(void*)>& release) const {
+  [[nodiscard]] Memory own(void* memory,
+                           const std::function<vendor::Result(void*)>& release) const {
     return {static_cast<std::byte*>(memory), [release, index = info_.index](std::byte* start) {
               Sibling::release_when_quiet([=] {
                 const int previous = switch_device(index);

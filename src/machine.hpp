@@ -21,7 +21,7 @@ struct Machine {
   int ranks = 1;
   int teams = 1;
   int team_memory_bytes = 0;
-  bool one_device = false;  ///< All ranks share a device, so their links are its memory.
+  bool one_device = false;    ///< All ranks share a device, so their links are its memory.
   bool through_host = false;  ///< Devices cannot map each other, so mailboxes are host memory.
   LinkFigures links = usual_links();
 

@@ -29,8 +29,8 @@ class Mesh {
   /// Null on one host.
   [[nodiscard]] virtual Network* network() = 0;
 
-  /// Collective among `members`, of which this rank is one; the parts come in their order. It throws
-  /// if one has left, is late past the timeout, or sends a part of another size.
+  /// Collective among `members`, of which this rank is one; the parts come in their order. It
+  /// throws if one has left, is late past the timeout, or sends a part of another size.
   virtual void all_gather_among(std::span<const int> members, const void* mine, void* all,
                                 std::size_t bytes) = 0;
   /// Collective among neighbours. Returns their files, by place.

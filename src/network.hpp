@@ -27,7 +27,7 @@ class Network {
     int peer;
     std::uint32_t signature;  ///< Of the call; zero if it was the mesh's own.
     Parting parting{};
-    std::string reason{};     ///< Only of a system error.
+    std::string reason{};  ///< Only of a system error.
   };
 
   /// The memory from which and into which data travels.

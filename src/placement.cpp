@@ -44,7 +44,8 @@ int fixed_device(std::span<const Seat> seats, int rank, int processes) {
 
 std::uint64_t identity_of(const DeviceInfo& device) {
   // Only NVIDIA's are unique in the world.
-  return std::hash<std::string>{}(device.uuid + (device.backend == Backend::cuda ? "" : host_name()));
+  return std::hash<std::string>{}(device.uuid +
+                                  (device.backend == Backend::cuda ? "" : host_name()));
 }
 
 Seat describe_seat(std::span<const DeviceInfo> devices, int wanted,
@@ -74,7 +75,8 @@ Assignment assign_device(std::span<const Seat> seats, int rank) {
     if (&seat == &own) place = rivals.size();
     const auto theirs = devices_of(seat);
     // Containers on one machine have host names of their own.
-    if (seat.host == own.host || std::ranges::find_first_of(theirs, devices_of(own)) != theirs.end()) {
+    if (seat.host == own.host ||
+        std::ranges::find_first_of(theirs, devices_of(own)) != theirs.end()) {
       rivals.push_back(seat);
     }
   }

@@ -40,7 +40,8 @@ Seat describe_seat(std::span<const DeviceInfo> devices, int wanted,
 /// One rank's, among those that could want the same devices.
 Assignment assign_device(std::span<const Seat> seats, int rank);
 
-/// Spreads the ranks of one machine evenly over the devices, each on a near one where that costs no sharing.
+/// Spreads the ranks of one machine evenly over the devices, each on a near one where that costs no
+/// sharing.
 std::vector<Assignment> assign_devices(std::span<const Seat> seats);
 
 }  // namespace weft

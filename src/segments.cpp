@@ -30,8 +30,9 @@ struct Segments::Offer {
 };
 
 Segments::Segments(Device& device, Mesh& mesh) : device_(device), mesh_(mesh) {
-  together(mesh_.gatherer(), mesh_.size(),
-           [&] { table_ = device_.allocate(max_segments * mesh_.neighbours().size() * sizeof(std::byte*)); });
+  together(mesh_.gatherer(), mesh_.size(), [&] {
+    table_ = device_.allocate(max_segments * mesh_.neighbours().size() * sizeof(std::byte*));
+  });
 }
 
 Index Segments::add(std::size_t bytes) {
@@ -171,7 +172,7 @@ void Segments::publish(Index number, const Copies& copies) {
   for (const int rank : mesh_.neighbours()) row.push_back(copies[rank].get());
   const std::size_t row_bytes = row.size() * sizeof(std::byte*);
   device_.copy_now(static_cast<const void*>(row.data()), table_.get() + number * row_bytes,
-                 row_bytes);
+                   row_bytes);
 }
 
 }  // namespace weft

@@ -14,8 +14,8 @@
 
 namespace weft {
 
-/// The pieces of device memory that every rank has one of and maps its neighbours' of, and the table
-/// through which kernels find them. Adding and removing are collective.
+/// The pieces of device memory that every rank has one of and maps its neighbours' of, and the
+/// table through which kernels find them. Adding and removing are collective.
 class Segments {
  public:
   static constexpr Index max_segments = 1024;

@@ -145,8 +145,10 @@ std::vector<std::string> misspelt_settings(const char* const* variables) {
 
 Options inherit_settings(const Options& options, const Options& parent) {
   const auto pick = [&](auto member) { return options.*member ? options.*member : parent.*member; };
-  const Options all{pick(&Options::backend), pick(&Options::device), pick(&Options::timeout),
-                    pick(&Options::heap_limit), pick(&Options::teams), pick(&Options::transport), pick(&Options::host_id), pick(&Options::interfaces), pick(&Options::gpu_direct)};
+  const Options all{
+      pick(&Options::backend),    pick(&Options::device),     pick(&Options::timeout),
+      pick(&Options::heap_limit), pick(&Options::teams),      pick(&Options::transport),
+      pick(&Options::host_id),    pick(&Options::interfaces), pick(&Options::gpu_direct)};
   return read_settings(all, [](const char*) { return std::nullopt; }).options;
 }
 

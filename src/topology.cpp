@@ -91,7 +91,8 @@ std::string Topology::nearest_card(const DeviceInfo& device, int turn) const {
   std::map<int, std::vector<std::string>> by_kinship;
   for (hwloc_obj_t card = nullptr; (card = hwloc_get_next_osdev(topology, card)) != nullptr;) {
     if (card->attr->osdev.type != HWLOC_OBJ_OSDEV_OPENFABRICS) continue;
-    for (const std::string& port : active_ports(card)) by_kinship[kinship(user, card)].push_back(port);
+    for (const std::string& port : active_ports(card))
+      by_kinship[kinship(user, card)].push_back(port);
   }
   if (by_kinship.empty()) return {};
   const std::vector<std::string>& nearest = by_kinship.rbegin()->second;

@@ -21,8 +21,8 @@ class Topology {
   /// A bit for each device that hangs off the calling thread's cores.
   [[nodiscard]] std::uint64_t near_devices(std::span<const DeviceInfo> devices) const;
 
-  /// The active RDMA port that is nearest to the device, or for the CPU to the calling thread, as in
-  /// "mlx5_0:1"; empty if there is none. Ranks take turns among equally near ones.
+  /// The active RDMA port that is nearest to the device, or for the CPU to the calling thread, as
+  /// in "mlx5_0:1"; empty if there is none. Ranks take turns among equally near ones.
   [[nodiscard]] std::string nearest_card(const DeviceInfo& device, int turn) const;
 
   /// If the calling thread is bound to several cores, but not to all, keeps it to one of them other

@@ -17,6 +17,25 @@ foreach(ranks 1 2 3 4 8)
   add_test(NAME ranks_${ranks} COMMAND weftrun -n ${ranks} $<TARGET_FILE:weft-tests>)
 endforeach()
 
+add_test(NAME host_memory COMMAND ${CMAKE_COMMAND} -E env WEFT_TRANSPORT=host
+  $<TARGET_FILE:weftrun> -n 3 $<TARGET_FILE:weft-tests>)
+
+if(WEFT_UCX)
+  foreach(job "4;2,2" "3;1,1,1" "4;1,3")
+    list(POP_FRONT job ranks hosts)
+    add_test(NAME hosts_${hosts}
+      COMMAND weftrun -n ${ranks} --simulate-hosts ${hosts} $<TARGET_FILE:weft-tests>)
+  endforeach()
+  add_test(NAME many_hosts
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/many_hosts_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+  add_executable(far-rank far_rank.cpp)
+  target_link_libraries(far-rank PRIVATE weft::weft)
+  add_test(NAME namespaces
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/namespaces_test.sh $<TARGET_FILE:far-rank>)
+  set_tests_properties(namespaces PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
 add_executable(ignored-error ignored_error.cpp)
 target_link_libraries(ignored-error PRIVATE weft::weft MPI::MPI_CXX)
 add_test(NAME ignored_error COMMAND weftrun -n 2 $<TARGET_FILE:ignored-error>)
@@ -27,7 +46,7 @@ set_tests_properties(ignored_error PROPERTIES
 add_test(NAME programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_test(NAME main_job COMMAND weftrun -n 3 $<TARGET_FILE:transformer_block>)
 
-# MPI stays on this host, and a test that goes wrong ends soon.
+# MPI and Weft stay on this host, and a test that goes wrong ends soon.
 get_property(tests DIRECTORY PROPERTY TESTS)
 set_tests_properties(${tests} PROPERTIES TIMEOUT 600 ENVIRONMENT
-  "WEFT_TIMEOUT=60s;OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,vader;OMPI_MCA_oob_tcp_if_include=lo")
+  "WEFT_TIMEOUT=60s;WEFT_INTERFACES=lo;UCX_TLS=tcp;OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,vader;OMPI_MCA_oob_tcp_if_include=lo")

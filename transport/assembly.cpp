@@ -38,7 +38,7 @@ Member describe_member(const DeviceInfo& device, const detail::Heritage& heritag
           .teams = teams,
           .team_memory_bytes = device.team_memory_bytes,
           .heap_limit = options.heap_limit.value_or(device.memory_bytes / heritage.sharers),
-.insists_on_host = options.transport == Transport::host};
+          .insists_on_host = options.transport == Transport::host};
 }
 
 /// The ranks of one process run side by side even without MPS.
@@ -65,8 +65,8 @@ Communicator assemble(const AllGather& all_gather, int rank, int size, const Dev
   stopwatch.lap("device");
 
   const Options& settings = heritage.settings;
-  auto mesh = join_socket_mesh(all_gather, rank, size, timeout_of(settings),
-                               settings.host_id.value_or(""));
+  auto mesh =
+      join_socket_mesh(all_gather, rank, size, timeout_of(settings), settings.host_id.value_or(""));
   if (mesh->hosts().count() > 1) {
     mesh = join_network_mesh(all_gather, std::move(mesh), *device, settings);
   }

@@ -12,7 +12,7 @@ namespace weft {
 class Clerk {
  public:
   Clerk(Fabric& fabric, device::Desk& desk, const Network::Wire& wire, int ranks)
-      : fabric_(fabric), desk_(desk), pump_(fabric, desk, wire, ranks) {}
+      : fabric_(fabric), desk_(desk), pump_(fabric, desk, wire, ranks), taken_(desk.posted) {}
 
   /// Says whether anything happened.
   bool progress() {
@@ -38,7 +38,8 @@ class Clerk {
         open_.emplace_back(Transfer{Transfer::collective, order.kind == Order::send, order.peer,
                                     order.signature, order.data, order.bytes});
     if (order.kind <= Order::send) return fabric_.start(transfer);
-    if (order.kind == Order::serve) return pump_.serve(static_cast<int>(order.bytes), transfer.done);
+    if (order.kind == Order::serve)
+      return pump_.serve(static_cast<int>(order.bytes), transfer.done);
     pump_.add(order);
     transfer.done = true;  // The order to serve stands for it.
   }
@@ -46,7 +47,7 @@ class Clerk {
   Fabric& fabric_;
   device::Desk& desk_;
   MessagePump pump_;
-  std::uint32_t taken_ = 0;
+  std::uint32_t taken_;
   std::deque<Transfer> open_;  ///< One for each order, from the first that is not done.
 };
 

@@ -62,11 +62,12 @@ void warn_once_of_misspellings() {
 }
 
 /// A rank with a wrong setting must still meet the others, to tell them.
-std::chrono::milliseconds meeting_timeout(const Options& options) {
+Options meeting_settings(const Options& options) {
   try {
-    return timeout_of(read_settings(options).options);
+    return read_settings(options).options;
   } catch (const Error&) {
-    return timeout_of({});
+    return {.interfaces =
+                options.interfaces ? options.interfaces : process_environment("WEFT_INTERFACES")};
   }
 }
 
@@ -92,11 +93,14 @@ Communicator connect(const AllGather& all_gather, int rank, int size, const Opti
                   {settings, assignment.sharers}, std::move(stopwatch));
 }
 
-UniqueId unique_id(const Options& options) { return encode(start_usher(meeting_timeout(options))); }
+UniqueId unique_id(const Options& options) {
+  const Options settings = meeting_settings(options);
+  return encode(start_usher(timeout_of(settings), settings.interfaces.value_or("")));
+}
 
 Communicator connect(const UniqueId& id, int rank, int size, const Options& options) {
   require_rank_within_size(rank, size);
-  Guest guest(decode(id), rank, size, meeting_timeout(options));
+  Guest guest(decode(id), rank, size, timeout_of(meeting_settings(options)));
   return connect(std::bind_front(&Guest::all_gather, &guest), rank, size, options);
 }
 
@@ -105,7 +109,7 @@ std::vector<Communicator> connect_all(int ranks, const Options& options) {
     fail(ErrorCode::invalid_argument, "connect_all: ranks is ", ranks, "; expected 1 to ",
          max_job_ranks);
   }
-  const UniqueId id = unique_id(options);
+  const UniqueId id = unique_id({.timeout = options.timeout, .interfaces = "lo"});
   std::vector<std::future<Communicator>> joining;
   joining.reserve(ranks);
   for (int rank = 0; rank < ranks; ++rank) {

@@ -13,8 +13,8 @@
 
 namespace weft {
 
-/// Some bytes on their way to or from a peer. In each lane, a pair's nth send meets its nth receive,
-/// and they must agree on the length and the signature.
+/// Some bytes on their way to or from a peer. In each lane, a pair's nth send meets its nth
+/// receive, and they must agree on the length and the signature.
 struct Transfer {
   enum Lane : std::uint8_t { collective, message, mesh, farewell };
 
@@ -25,7 +25,7 @@ struct Transfer {
   std::byte* data;
   Index bytes;
   std::uint32_t call = signature;  ///< What a fault names.
-  bool done = false;  ///< Stays false after a fault.
+  bool done = false;               ///< Stays false after a fault.
 };
 
 /// A network library, as one thread sees it. Connections are made when they are first needed.
@@ -49,7 +49,8 @@ class Fabric {
   /// Returns early if there is something to do, or `bell` is readable.
   virtual void sleep(std::chrono::microseconds longest, int bell) = 0;
 
-  /// Tells the peers that this rank leaves, and waits a little for them to have all that it has sent.
+  /// Tells the peers that this rank leaves, and waits a little for them to have all that it has
+  /// sent.
   virtual void say_farewell(Parting why) = 0;
 
   /// The first.

@@ -7,10 +7,15 @@
 
 namespace weft {
 
+/// Calls all addresses at once, and keeps the first that gives the right greeting, so that the
+/// password goes to no stranger. Not valid if all refuse, or say something else.
+Descriptor find_usher(std::span<const stream_socket::Address> addresses,
+                      const Invitation::Greeting& greeting, Deadline deadline);
+
 /// A rank's connection to the usher of a unique id.
 class Guest {
  public:
-  Guest(const Invitation& invitation, int rank, int size, std::chrono::milliseconds timeout);
+  Guest(Invitation invitation, int rank, int size, std::chrono::milliseconds timeout);
 
   /// Collective. Throws if the usher has gone, or finds fault with any of the ranks.
   void all_gather(const void* mine, void* all, std::size_t bytes);

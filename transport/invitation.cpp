@@ -1,8 +1,9 @@
 #include "transport/invitation.hpp"
 
+#include <netinet/in.h>
+
+#include <algorithm>
 #include <bit>
-#include <climits>
-#include <cstring>
 #include <span>
 
 #include "src/text.hpp"
@@ -11,63 +12,80 @@ namespace weft {
 
 namespace {
 
+using stream_socket::Address;
+
 /// Changes with the layout of the id, or of the messages.
-constexpr std::array<char, 8> format{'w', 'e', 'f', 't', '-', 'i', 'd', '1'};
+constexpr std::array<char, 8> format{'w', 'e', 'f', 't', '-', 'i', 'd', '2'};
+
+/// An IPv4 address is mapped into IPv6. The port is zero if there is none.
+struct Endpoint {
+  in6_addr host;
+  in_port_t port;
+  std::uint16_t unused;
+};
 
 struct Layout {
   std::array<char, 8> format;
   Invitation::Secret password;
   Invitation::Secret countersign;
-  std::uint64_t host;
-  std::array<char, 15> socket_name;
-  std::uint8_t socket_name_bytes;
-  std::array<std::byte, 56> network;  ///< Unused: room for three IPv6 addresses with ports.
+  Invitation::Greeting greeting;
+  std::array<char, 5> unused;
+  std::array<Endpoint, Invitation::most_addresses> endpoints;
   std::uint64_t checksum;
 };
 
 /// FNV-1a. Unlike std::hash, it is the same in every build.
-std::uint64_t digest(std::span<const std::byte> bytes) {
+std::uint64_t checksum_of(const Layout& layout) {
   std::uint64_t hash = 0xcbf29ce484222325;
-  for (const std::byte byte : bytes) hash = (hash ^ static_cast<unsigned>(byte)) * 0x100000001b3;
+  for (const std::byte byte :
+       std::as_bytes(std::span(&layout, 1)).first(offsetof(Layout, checksum))) {
+    hash = (hash ^ static_cast<unsigned>(byte)) * 0x100000001b3;
+  }
   return hash;
 }
 
-std::uint64_t checksum_of(const Layout& layout) {
-  return digest(std::as_bytes(std::span(&layout, 1)).first(offsetof(Layout, checksum)));
+Endpoint endpoint_of(const Address& address) {
+  if (address.name.ss_family == AF_INET6) {
+    return {address.as<sockaddr_in6>().sin6_addr, address.as<sockaddr_in6>().sin6_port, 0};
+  }
+  const auto& name = address.as<sockaddr_in>();
+  return {std::bit_cast<in6_addr>(std::array{0U, 0U, htonl(0xffff), name.sin_addr.s_addr}),
+          name.sin_port, 0};
 }
 
-std::uint64_t this_host() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  check_system(gethostname(name.data(), HOST_NAME_MAX), "reading the host name");
-  return digest(std::as_bytes(std::span(name)));
+Address address_of(const Endpoint& endpoint) {
+  if (!IN6_IS_ADDR_V4MAPPED(&endpoint.host)) {
+    return Address::of(sockaddr_in6{AF_INET6, endpoint.port, 0, endpoint.host, 0});
+  }
+  return Address::of(sockaddr_in{AF_INET, endpoint.port, {endpoint.host.s6_addr32[3]}, {}});
 }
 
 }  // namespace
 
+Address Invitation::local_address() const {
+  const unix_socket::Address address = unix_socket::address_named(greeting);
+  return Address::of(address.name, address.length);
+}
+
 UniqueId encode(const Invitation& invitation) {
-  Layout layout{format, invitation.password, invitation.countersign, this_host(), {}, 0, {}, 0};
-  // The kernel's names take six bytes.
-  layout.socket_name_bytes = invitation.address.length - sizeof(sa_family_t);
-  std::memcpy(layout.socket_name.data(), invitation.address.name.sun_path,
-              layout.socket_name.size());
+  Layout layout{format, invitation.password, invitation.countersign, invitation.greeting, {}, {},
+                0};
+  std::ranges::transform(invitation.addresses, layout.endpoints.begin(), endpoint_of);
   layout.checksum = checksum_of(layout);
   return std::bit_cast<UniqueId>(layout);
 }
 
 Invitation decode(const UniqueId& id) {
   const auto layout = std::bit_cast<Layout>(id);
-  if (layout.format != format || layout.checksum != checksum_of(layout) ||
-      layout.socket_name_bytes > layout.socket_name.size() || layout.socket_name[0] != '\0') {
+  if (layout.format != format || layout.checksum != checksum_of(layout)) {
     fail(ErrorCode::invalid_argument,
          "connect: id is not from this version's unique_id, or not all its 128 bytes were copied");
   }
-  if (layout.host != this_host()) {
-    fail(ErrorCode::unsupported, "connect: id is from another host; all ranks must be on one");
+  Invitation invitation{layout.greeting, layout.password, layout.countersign, {}};
+  for (const Endpoint& endpoint : layout.endpoints) {
+    if (endpoint.port != 0) invitation.addresses.push_back(address_of(endpoint));
   }
-  unix_socket::Address address{{AF_UNIX, {}}, sizeof(sa_family_t)};
-  std::memcpy(address.name.sun_path, layout.socket_name.data(), layout.socket_name_bytes);
-  address.length += layout.socket_name_bytes;
-  return {address, layout.password, layout.countersign};
+  return invitation;
 }
 
 }  // namespace weft

@@ -3,7 +3,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
+#include "transport/stream_socket.hpp"
 #include "transport/unix_socket.hpp"
 #include "weft/connect.hpp"
 
@@ -12,14 +14,19 @@ namespace weft {
 /// What a unique id says: where the ranks meet, and how they and their usher know each other.
 struct Invitation {
   using Secret = std::array<std::uint64_t, 2>;
+  using Greeting = unix_socket::Name;
+  static constexpr std::size_t most_addresses = 3;
 
-  unix_socket::Address address;
+  Greeting greeting;   ///< The usher opens with this, which also names its socket on its own host.
   Secret password;     ///< A rank says this,
   Secret countersign;  ///< and the usher this: once it has gone, anyone may take its address.
+  std::vector<stream_socket::Address> addresses;  ///< For other hosts.
+
+  [[nodiscard]] stream_socket::Address local_address() const;
 };
 
 UniqueId encode(const Invitation& invitation);
-/// Throws if these bytes are no id, or that of another host.
+/// Throws if these bytes are no id.
 Invitation decode(const UniqueId& id);
 
 /// A rank's part of one all-gather. Only `bytes` of the data are valid.
@@ -37,6 +44,7 @@ struct Reply {
   Invitation::Secret countersign;
   std::uint32_t failed;
   ErrorCode code;
+  std::uint64_t bytes;
 };
 
 }  // namespace weft

@@ -8,9 +8,9 @@
 
 namespace weft {
 
-/// Moves a group's sends and receives between hosts. Their memory may be out of the network's reach,
-/// so they pass through the wire in pieces, which the kernel's teams copy as errands. Each direction
-/// of each peer has slots of its own, so no message holds up another.
+/// Moves a group's sends and receives between hosts. Their memory may be out of the network's
+/// reach, so they pass through the wire in pieces, which the kernel's teams copy as errands. Each
+/// direction of each peer has slots of its own, so no message holds up another.
 class MessagePump {
  public:
   MessagePump(Fabric& fabric, device::Desk& desk, const Network::Wire& wire, int ranks);

@@ -23,7 +23,9 @@ class NetworkMesh final : public Mesh {
   [[nodiscard]] const Hosts& hosts() const override { return neighbours_->hosts(); }
   [[nodiscard]] std::string name(int rank) const override { return neighbours_->name(rank); }
   [[nodiscard]] Network* network() override { return proxy_.get(); }
-  std::vector<Descriptor> share(const Descriptor& file) override { return neighbours_->share(file); }
+  std::vector<Descriptor> share(const Descriptor& file) override {
+    return neighbours_->share(file);
+  }
   [[nodiscard]] std::uint64_t departed() const override { return neighbours_->departed(); }
 
   void leave(Parting why) override {

@@ -149,7 +149,8 @@ bool Proxy::work() {
   }
   happened |= clerk_ && clerk_->progress();
   happened |= fabric_->progress();
-  const bool exchanged = exchange_.memory && std::ranges::all_of(exchange_.transfers, &Transfer::done);
+  const bool exchanged =
+      exchange_.memory && std::ranges::all_of(exchange_.transfers, &Transfer::done);
   // Only this thread writes the fault.
   if (exchanged || (!fault_ && fabric_->fault())) {
     if (exchanged) exchange_ = {};

@@ -110,7 +110,10 @@ class SocketMesh final : public Mesh {
  private:
   Card make_card(const std::string& host_id) {
     listener_ = unix_socket::listen();
-    Card card{unix_socket::address_of(listener_), random_bits<Secret>(), {}, getpid(),
+    Card card{unix_socket::address_of(listener_),
+              random_bits<Secret>(),
+              {},
+              getpid(),
               std::hash<std::string>{}(host_id)};
     host_name().copy(card.host.data(), HOST_NAME_MAX);
     return card;
@@ -137,7 +140,8 @@ class SocketMesh final : public Mesh {
   std::optional<Parting> next_is_parting(int peer) {
     LastWords words{};
     const auto bytes = std::as_writable_bytes(std::span(&words, 1));
-    return unix_socket::peek(socket_of(peer), bytes) == bytes.size() ? std::optional(words.why) : std::nullopt;
+    return unix_socket::peek(socket_of(peer), bytes) == bytes.size() ? std::optional(words.why)
+                                                                     : std::nullopt;
   }
 
   void call_earlier_neighbours() {
@@ -194,7 +198,8 @@ class SocketMesh final : public Mesh {
     const auto first = [&](const auto& holds) {
       return neighbours()[std::ranges::find_if(pending, holds) - pending.begin()];
     };
-    if (!poll_until(pending, deadline)) late(first([](const pollfd& peer) { return peer.fd >= 0; }));
+    if (!poll_until(pending, deadline))
+      late(first([](const pollfd& peer) { return peer.fd >= 0; }));
     return first([](const pollfd& peer) { return peer.revents != 0; });
   }
 

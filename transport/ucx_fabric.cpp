@@ -87,14 +87,13 @@ class UcxFabric final : public Fabric {
     ucp_request_param_t wishes{};
     wishes.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
     wishes.memory_type = transfer.lane == Transfer::mesh ? UCS_MEMORY_TYPE_HOST : wire_memory_;
-    pending.request =
-        transfer.sends
-            ? WEFT_UCX(ucp_tag_send_nbx)(peer.endpoint, transfer.data, transfer.bytes,
-                                         Tag::make(rank_, transfer.lane, transfer.signature),
-                                         &wishes)
-            : WEFT_UCX(ucp_tag_recv_nbx)(worker(), transfer.data, transfer.bytes,
-                                         Tag::make(transfer.peer, transfer.lane, 0),
-                                         Tag::sender_bits | Tag::lane_bits, &wishes);
+    pending.request = transfer.sends
+                          ? WEFT_UCX(ucp_tag_send_nbx)(
+                                peer.endpoint, transfer.data, transfer.bytes,
+                                Tag::make(rank_, transfer.lane, transfer.signature), &wishes)
+                          : WEFT_UCX(ucp_tag_recv_nbx)(worker(), transfer.data, transfer.bytes,
+                                                       Tag::make(transfer.peer, transfer.lane, 0),
+                                                       Tag::sender_bits | Tag::lane_bits, &wishes);
     if (settle(pending)) pending_.pop_back();
   }
 
@@ -125,9 +124,9 @@ class UcxFabric final : public Fabric {
     const ucp_request_param_t usual{};
     for (const Peer& peer : peers_) {
       if (peer.endpoint == nullptr || peer.gone) continue;
-      receipts.emplace_back(
-          &peer, WEFT_UCX(ucp_tag_send_sync_nbx)(peer.endpoint, nullptr, 0,
-                                                 Tag::make(rank_, Transfer::farewell, reason), &usual));
+      receipts.emplace_back(&peer, WEFT_UCX(ucp_tag_send_sync_nbx)(
+                                       peer.endpoint, nullptr, 0,
+                                       Tag::make(rank_, Transfer::farewell, reason), &usual));
     }
     progress_until(patience, [&] {
       return std::ranges::all_of(receipts, [](const auto& receipt) {
@@ -180,7 +179,9 @@ class UcxFabric final : public Fabric {
 
   void blame(const Transfer& transfer, ErrorCode code, std::string reason = {}) {
     const bool is_first = !fault_ || (code == ErrorCode::mismatch && fault_->code != code);
-    if (is_first) fault_ = {code, transfer.peer, transfer.call, peers_[transfer.peer].parting, std::move(reason)};
+    if (is_first)
+      fault_ = {code, transfer.peer, transfer.call, peers_[transfer.peer].parting,
+                std::move(reason)};
   }
 
   /// Says whether UCX has finished with it.

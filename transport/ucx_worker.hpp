@@ -19,8 +19,8 @@ void* find(const char* name);
 std::string describe(ucs_status_t status);
 void check(ucs_status_t status, const std::string& doing);
 
-/// While this lives, what UCX logs on this thread goes to Weft's debug log. Weft reports a lost peer
-/// itself.
+/// While this lives, what UCX logs on this thread goes to Weft's debug log. Weft reports a lost
+/// peer itself.
 class Hush {
  public:
   Hush();

@@ -39,14 +39,24 @@ std::size_t take(const Descriptor& socket, Envelope& envelope, int flags) {
 
 }  // namespace
 
+Name random_name() {
+  Name name = random_bits<Name>();
+  for (char& letter : name) letter = static_cast<char>('0' + (letter & 63));
+  return name;
+}
+
+Address address_named(const Name& name) {
+  Address address{{AF_UNIX, {}}, sizeof(sa_family_t) + 1 + sizeof(name)};
+  std::ranges::copy(name, &address.name.sun_path[1]);
+  return address;
+}
+
 Descriptor listen() {
   Descriptor listener = open_socket(SOCK_NONBLOCK);
-  sockaddr_un address{AF_UNIX, {}};
-  const auto name = random_bits<std::array<char, name_bytes - 1>>();
-  std::ranges::transform(name, &address.sun_path[1], [](char bits) { return '0' + (bits & 63); });
-  check_system(bind(listener.number(), reinterpret_cast<const sockaddr*>(&address),
-                    sizeof(sa_family_t) + name_bytes),
-               "naming a socket");
+  const Address address = address_named(random_name());
+  check_system(
+      bind(listener.number(), reinterpret_cast<const sockaddr*>(&address.name), address.length),
+      "naming a socket");
   check_system(::listen(listener.number(), SOMAXCONN), "listening on a socket");
   return listener;
 }

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <array>
 #include <cstddef>
 #include <span>
 
@@ -17,9 +18,13 @@ struct Address {
   socklen_t length;
 };
 
-inline constexpr int name_bytes = 15;
+using Name = std::array<char, 15>;
 
-/// Listens under a random name, which no other host has.
+/// One that no other host has.
+Name random_name();
+Address address_named(const Name& name);
+
+/// Under a random name.
 Descriptor listen();
 Address address_of(const Descriptor& listener);
 /// Not valid if nobody listens there.

@@ -5,13 +5,12 @@
 #include <list>
 #include <map>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "src/hosts.hpp"
 #include "src/identity.hpp"
 #include "src/log.hpp"
-#include "transport/deadline.hpp"
-#include "weft/device/peers.hpp"
 
 namespace weft {
 
@@ -19,8 +18,8 @@ namespace {
 
 class Usher {
  public:
-  Usher(Descriptor listener, const Invitation& invitation, Deadline deadline)
-      : listener_(std::move(listener)), invitation_(invitation), deadline_(deadline) {}
+  Usher(std::vector<Descriptor> listeners, Invitation invitation, Deadline deadline)
+      : listeners_(std::move(listeners)), invitation_(std::move(invitation)), deadline_(deadline) {}
 
   void run() {
     try {
@@ -28,25 +27,28 @@ class Usher {
     } catch (const Error& error) {
       close_door();
       const std::string_view reason = error.what();
-      tell_all({invitation_.countersign, 1, error.code()}, std::as_bytes(std::span(reason)));
+      tell_all({invitation_.countersign, 1, error.code(), reason.size()},
+               std::as_bytes(std::span(reason)));
     }
   }
 
  private:
-  /// Callers that have yet to speak. Beyond this many the oldest goes, or they would use up the
-  /// process's descriptors.
-  static constexpr std::size_t max_unknown = 2UL * device::max_ranks;
+  /// Callers that have yet to speak. Beyond this many and the ranks, the oldest goes, or they would
+  /// use up the process's descriptors.
+  static constexpr std::size_t max_unknown = 128;
   static constexpr int unknown = -1;
 
   struct Caller {
     Descriptor socket;
     int rank = unknown;
+    Request request{};
+    std::size_t heard = 0;  ///< Of its bytes.
   };
 
   void serve() {
     std::vector<pollfd> polls;
     for (const Caller& caller : callers_) polls.push_back({caller.socket.number(), POLLIN, 0});
-    polls.push_back({listener_.number(), POLLIN, 0});
+    for (const Descriptor& listener : listeners_) polls.push_back({listener.number(), POLLIN, 0});
     // Strangers must not put the deadline off by keeping the sockets busy.
     if (!poll_until(polls, deadline_) || Deadline::clock::now() > deadline_) name_the_late();
 
@@ -55,25 +57,29 @@ class Usher {
       if ((event++)->revents != 0) hear(caller);
     }
     callers_.remove_if([](const Caller& caller) { return !caller.socket.valid(); });
-    if (event->revents != 0) admit();
+    for (const Descriptor& listener : listeners_) {
+      if ((event++)->revents != 0) admit(listener);
+    }
     if (size_ > 0 && std::ssize(parts_) == size_) finish_round();
   }
 
-  void admit() {
-    if (Descriptor socket = unix_socket::accept(listener_); socket.valid()) {
+  void admit(const Descriptor& listener) {
+    Descriptor socket = stream_socket::accept(listener);
+    if (stream_socket::send(socket, std::as_bytes(std::span(invitation_.greeting)), {})) {
       callers_.push_back({std::move(socket)});
     }
-    if (callers_.size() > parts_.size() + max_unknown) {
+    if (callers_.size() > size_ + max_unknown) {
       callers_.erase(std::ranges::find(callers_, unknown, &Caller::rank));
     }
   }
 
   void hear(Caller& caller) {
-    Request request{};
-    const auto received =
-        unix_socket::receive(caller.socket, std::as_writable_bytes(std::span(&request, 1)));
-    const bool genuine = received.bytes == sizeof(request) &&
-                         request.password == invitation_.password && request.rank >= 0 &&
+    const Request& request = caller.request;
+    const auto more = stream_socket::receive_some(
+        caller.socket, std::as_writable_bytes(std::span(&caller.request, 1)).subspan(caller.heard));
+    caller.heard = (caller.heard + more.value_or(0)) % sizeof(request);
+    if (more && (*more == 0 || caller.heard > 0)) return;
+    const bool genuine = more && request.password == invitation_.password && request.rank >= 0 &&
                          request.rank < request.size && request.size <= max_job_ranks &&
                          request.bytes <= request.data.size();
     if (genuine) {
@@ -110,7 +116,7 @@ class Usher {
     callers_.remove_if([](const Caller& caller) { return caller.rank == unknown; });
     std::vector<std::byte> all;
     for (const auto& [rank, part] : parts_) all.insert(all.end(), part.begin(), part.end());
-    tell_all({invitation_.countersign, 0, {}}, all);
+    tell_all({invitation_.countersign, 0, {}, all.size()}, all);
     parts_.clear();
     deadline_ = Deadline::max();
   }
@@ -128,20 +134,21 @@ class Usher {
     std::memcpy(message.data(), &reply, sizeof(reply));
     std::ranges::copy(body, message.begin() + sizeof(reply));
     for (const Caller& caller : callers_) {
-      if (caller.rank != unknown) unix_socket::send(caller.socket, message, {});
+      if (caller.rank == unknown) continue;
+      stream_socket::send(caller.socket, message, deadline_after(std::chrono::seconds(10)));
     }
   }
 
   /// Closing would not do: a process that was forked meanwhile holds the listener too.
   void close_door() {
-    if (!listener_.valid()) return;
-    const Descriptor listener = std::move(listener_);
-    shutdown(listener.number(), SHUT_RDWR);
-    while (Descriptor(accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC)).valid()) {
+    for (const Descriptor& listener : std::exchange(listeners_, {})) {
+      shutdown(listener.number(), SHUT_RDWR);
+      while (Descriptor(accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC)).valid()) {
+      }
     }
   }
 
-  Descriptor listener_;
+  std::vector<Descriptor> listeners_;
   Invitation invitation_;
   Deadline deadline_;
   std::list<Caller> callers_;
@@ -151,11 +158,23 @@ class Usher {
 
 }  // namespace
 
-Invitation start_usher(std::chrono::milliseconds patience) {
-  Descriptor listener = unix_socket::listen();
-  const Invitation invitation{unix_socket::address_of(listener), random_bits<Invitation::Secret>(),
-                              random_bits<Invitation::Secret>()};
-  std::thread([usher = Usher(std::move(listener), invitation, deadline_after(patience))]() mutable {
+Invitation start_usher(std::chrono::milliseconds patience, const std::string& interfaces) {
+  Invitation invitation{unix_socket::random_name(),
+                        random_bits<Invitation::Secret>(),
+                        random_bits<Invitation::Secret>(),
+                        {}};
+  std::vector<Descriptor> listeners;
+  stream_socket::Address local = invitation.local_address();
+  check_system(listeners.emplace_back(stream_socket::listen(local)).number(), "naming a socket");
+  for (stream_socket::Address& address : stream_socket::own_addresses(interfaces)) {
+    if (invitation.addresses.size() == Invitation::most_addresses) break;
+    Descriptor listener = stream_socket::listen(address);
+    if (!listener.valid()) continue;
+    listeners.push_back(std::move(listener));
+    invitation.addresses.push_back(address);
+  }
+  std::thread([usher =
+                   Usher(std::move(listeners), invitation, deadline_after(patience))]() mutable {
     try {
       usher.run();
     } catch (const std::exception& error) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <string>
 
 #include "transport/invitation.hpp"
 
@@ -8,6 +9,7 @@ namespace weft {
 
 /// Starts a thread that serves all-gathers to the ranks of one communicator. It ends when one of
 /// them hangs up or is at fault, which it tells the others, or if none comes within `patience`.
-Invitation start_usher(std::chrono::milliseconds patience);
+/// Other hosts reach it through `interfaces`.
+Invitation start_usher(std::chrono::milliseconds patience, const std::string& interfaces);
 
 }  // namespace weft

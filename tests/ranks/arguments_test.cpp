@@ -90,8 +90,9 @@ TEST_F(Arguments, WrongTypes) {
                            [&](Gemm& g) { g.row_scale = {a.data(), Type::int8, 24}; }));
   EXPECT_TRUE(refuses("main_loop is", [&] {
     const auto loop = on_gpu() ? weft::MainLoop::blas : weft::MainLoop::wgmma;
-    weft::gemm({.a = a.matrix(8, 8), .b = b.matrix(8, 8), .out = out.matrix(8, 8), .tuning = {loop}},
-               world());
+    weft::gemm(
+        {.a = a.matrix(8, 8), .b = b.matrix(8, 8), .out = out.matrix(8, 8), .tuning = {loop}},
+        world());
   }));
   EXPECT_TRUE(
       refuses("type is not", [&] { weft::all_gather(a.data(), b.data(), 1, Type{99}, world()); }));

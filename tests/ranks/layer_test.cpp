@@ -309,6 +309,7 @@ TEST(Layer, CallsThatDisagreeAreCaught) {
     std::array calls{GemmCall(comm, odd), GemmCall(comm, usual)};
     EXPECT_TRUE(fails(weft::ErrorCode::mismatch, {"gemm", "another call"}, [&] {
       calls.at(rank() == 0 ? 0 : 1).enqueue();
+      weft::barrier(comm);  // Across hosts, a rank may have heard only from its like.
       comm.synchronize();
     }));
     weft::barrier(world());

@@ -39,7 +39,8 @@ void set_counters(weft::Communicator& comm, std::uint32_t value) {
   for (int team = 0; team < comm.teams(); ++team) {
     poke(comm, peers.home + weft::device::Mailboxes::counters_offset(team), Counters{value, value});
     for (int peer = 0; peer < peers.size; ++peer) {
-      poke(comm, peers.mailbox + peers.mailboxes.link_offset(team, peer), LinkEnd{{}, value, {value, value}});
+      poke(comm, peers.mailbox + peers.mailboxes.link_offset(team, peer),
+           LinkEnd{{}, value, {value, value}});
     }
   }
   meet();

@@ -109,14 +109,17 @@ TEST(Registration, IsUnmappedAtTheNextHeapCallAndItsNumberIsReused) {
   weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD);
   const auto buffer = comm.allocate_local<int>(block);
   weft::Registration registration = enrol(all_of(buffer), comm);
+  const weft::Index segment =
+      comm.state().heap.locate(buffer.data()).value_or(weft::Heap::Location{}).address.segment;
   if (rank() == 0) registration = {};
   std::ignore = comm.allocate<int>(0);
   for (int peer = 0; peer < ranks() && ranks() > 1; ++peer) {
-    EXPECT_EQ(comm.state().segments.translate({1, 0}, peer) == nullptr, peer == 0 || !maps(peer));
+    EXPECT_EQ(comm.state().segments.translate({segment, 0}, peer) == nullptr,
+              peer == 0 || !maps(peer));
   }
   registration = {};
   registration = enrol(all_of(buffer), comm);
-  EXPECT_NE(comm.state().segments.owner(1), nullptr);
+  EXPECT_NE(comm.state().segments.owner(segment), nullptr);
 }
 
 TEST(Registration, MemoryThatOneRankCannotExportIsStaged) {

@@ -127,7 +127,7 @@ double GemmCall::old_output(Index row, Index column) const {
 }
 
 void GemmCall::refill() {
-  const GemmReference reference(case_, call_ = next_call());
+  const GemmReference reference(comm_, case_, call_ = next_call());
   const Rect& held = parts_.held;
   const Rect& multiplied = parts_.multiplied;
   a_.fill([&](Index i, Index j) { return reference.a(held.row + i, held.column + j); });
@@ -163,7 +163,7 @@ weft::GemmPlan GemmCall::enqueue(weft::Stream stream) {
 }
 
 testing::AssertionResult GemmCall::is_exact(weft::Stream stream) {
-  const GemmReference reference(case_, call_);
+  const GemmReference reference(comm_, case_, call_);
   const Rect& multiplied = parts_.multiplied;
   const Values results = [&](Index i, Index j) {
     return old_output(i, j) + reference.result(parts_.received.row + i, column_of_result(j),

@@ -16,9 +16,10 @@ namespace test {
 /// first.
 class GemmReference {
  public:
-  GemmReference(const GemmCase& c, int call)
+  GemmReference(const weft::Communicator& comm, const GemmCase& c, int call)
       : case_(c),
         call_(call),
+        order_(comm),
         a_(draw(0, c.whole.rows)),
         b_(draw(1, (gated() ? 2 : 1) * c.whole.columns)) {}
 
@@ -46,7 +47,8 @@ class GemmReference {
         const double exact = finished(row, column, weft::shard(case_.k, owner, ranks()), owner);
         return T(static_cast<bench::Wide<T>>(exact));
       };
-      return static_cast<double>(static_cast<bench::Wide<T>>(order_.reduced<T>(weft::Op::sum, partial, partial)));
+      return static_cast<double>(
+          static_cast<bench::Wide<T>>(order_.reduced<T>(weft::Op::sum, partial, partial)));
     });
   }
 
@@ -83,7 +85,7 @@ class GemmReference {
 
   const GemmCase& case_;
   int call_;
-  bench::Order order_{world()};
+  bench::Order order_;
   std::vector<std::int16_t> a_, b_;
 };
 

@@ -20,8 +20,9 @@ Machine random_machine(test::Dice& dice) {
 
 device::Schedule random_schedule(test::Dice& dice, const Machine& machine, int element_bytes) {
   const Index rows = dice.between(1, 3000);
-  ProductSizes sizes{dice.one_in(3) ? plan_weave(machine.ranks, rows, 128) : device::Weave::none(rows),
-                     dice.between(1, 9000), element_bytes};
+  ProductSizes sizes{
+      dice.one_in(3) ? plan_weave(machine.ranks, rows, 128) : device::Weave::none(rows),
+      dice.between(1, 9000), element_bytes};
   if (dice.one_in(3)) sizes.store_tile = {dice.between(30, 128), dice.between(30, 256)};
   return rotated(plan_tiles(machine, sizes), dice.pick({Axis::rows, Axis::columns}),
                  static_cast<int>(dice.between(0, machine.ranks - 1)), machine.ranks);

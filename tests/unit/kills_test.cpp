@@ -1,16 +1,12 @@
 // Ranks are killed at random moments. They are processes on the CPU, where that harms nobody else.
 
-#include <gtest/gtest.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <cstdio>
 #include <thread>
 
 #include "tests/support/data.hpp"
+#include "tests/support/forks.hpp"
 #include "tests/support/leftovers.hpp"
 #include "weft/weft.hpp"
 
@@ -89,8 +85,12 @@ class Rank {
 /// The victim dies `delay` after it has connected, so also in the middle of an allocation.
 Verdict run_rank(const weft::UniqueId& id, int rank, int ranks, int seed,
                  std::optional<std::chrono::microseconds> delay) try {
-  weft::Communicator comm = weft::connect(
-      id, rank, ranks, {.backend = weft::Backend::cpu, .timeout = 30s, .teams = 1 + seed % 2});
+  weft::Options options{.backend = weft::Backend::cpu, .timeout = 30s, .teams = 1 + seed % 2};
+#ifdef WEFT_WITH_UCX
+  options.interfaces = "lo";
+  if (seed % 4 >= 2) options.host_id = std::to_string(rank % 2);
+#endif
+  weft::Communicator comm = weft::connect(id, rank, ranks, options);
   if (delay) {
     std::thread([sleep = *delay] {
       std::this_thread::sleep_for(sleep);
@@ -106,25 +106,6 @@ Verdict run_rank(const weft::UniqueId& id, int rank, int ranks, int seed,
   return other_error;
 }
 
-/// The id follows by a pipe. It starts a thread, beside which a sanitizer's allocator cannot fork.
-template <class Run>
-std::vector<pid_t> fork_ranks(int ranks, const Run& run) {
-  std::array<int, 2> ends{};
-  EXPECT_EQ(pipe(ends.data()), 0);
-  std::vector<pid_t> children(ranks);
-  weft::UniqueId id;
-  for (int rank = 0; rank < ranks; ++rank) {
-    children[rank] = fork();
-    if (children[rank] != 0) continue;
-    close(ends[1]);
-    _exit(read(ends[0], &id, sizeof(id)) == sizeof(id) ? run(id, rank) : other_error);
-  }
-  id = weft::unique_id();
-  for (int rank = 0; rank < ranks; ++rank) EXPECT_EQ(write(ends[1], &id, sizeof(id)), sizeof(id));
-  for (const int end : ends) close(end);
-  return children;
-}
-
 TEST(Kills, SurvivorsGetAnErrorAndNeverAWrongResult) {
   const Leftovers leftovers;
   for (int seed = 0; seed < 40; ++seed) {
@@ -137,9 +118,8 @@ TEST(Kills, SurvivorsGetAnErrorAndNeverAWrongResult) {
     });
     ASSERT_EQ(std::ranges::count(children, -1), 0);
     for (int rank = 0; rank < ranks; ++rank) {
-      int status = 0;
-      ASSERT_EQ(waitpid(children[rank], &status, 0), children[rank]);
-      EXPECT_EQ(status, rank == victim ? W_EXITCODE(0, SIGKILL) : W_EXITCODE(lost_its_peer, 0))
+      EXPECT_EQ(status_of(children[rank]),
+                rank == victim ? W_EXITCODE(0, SIGKILL) : W_EXITCODE(lost_its_peer, 0))
           << "seed " << seed << ", rank " << rank;
     }
     ASSERT_TRUE(leftovers.none());

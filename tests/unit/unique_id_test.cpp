@@ -1,7 +1,6 @@
-#include <sys/wait.h>
-
 #include "src/identity.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/support/forks.hpp"
 #include "tests/support/leftovers.hpp"
 #include "tests/support/summation.hpp"
 #include "transport/guest.hpp"
@@ -11,8 +10,9 @@ namespace {
 
 using namespace std::chrono_literals;
 using weft::ErrorCode;
+namespace sockets = weft::stream_socket;
 
-constexpr weft::Options patient{.backend = weft::Backend::cpu, .timeout = 20s};
+const weft::Options patient{.backend = weft::Backend::cpu, .timeout = 20s};
 
 void join_and_sum(const weft::UniqueId& id, int rank, int size) {
   weft::Communicator comm = weft::connect(id, rank, size, patient);
@@ -50,15 +50,17 @@ TEST_F(UniqueId, EveryByteOfItCounts) {
 }
 
 TEST_F(UniqueId, CallersWithoutTheSecretAreDropped) {
-  const weft::UniqueId id = weft::unique_id();
+  const weft::UniqueId id = weft::unique_id({.interfaces = "lo"});
   const weft::Invitation invitation = weft::decode(id);
   std::vector<weft::Descriptor> strangers;
   const auto call = [&]() -> weft::Descriptor& {
-    return strangers.emplace_back(weft::unix_socket::connect(invitation.address));
+    const bool by_tcp = strangers.size() % 2 == 0;
+    return strangers.emplace_back(sockets::begin_connecting(by_tcp ? invitation.addresses.at(0)
+                                                                   : invitation.local_address()));
   };
   for (int silent = 0; silent < 200; ++silent) ASSERT_TRUE(call().valid());
-  for (const std::size_t bytes : {3UL, sizeof(weft::Request), 50'000UL}) {
-    weft::unix_socket::send(call(), std::vector<std::byte>(bytes), {});
+  for (const std::size_t bytes : {3UL, 3UL, sizeof(weft::Request), 50'000UL, 50'000UL}) {
+    sockets::send(call(), std::vector<std::byte>(bytes), weft::deadline_after(1s));
   }
   weft::Invitation guessed = invitation;
   guessed.password[1] ^= 1;
@@ -66,10 +68,24 @@ TEST_F(UniqueId, CallersWithoutTheSecretAreDropped) {
 
   on_threads(2, [&](int rank) { join_and_sum(id, rank, 2); });
   for (const weft::Descriptor& stranger : strangers) {
-    std::array<std::byte, 1> byte{};
-    EXPECT_EQ(weft::unix_socket::receive(stranger, byte).bytes, 0);
-    EXPECT_FALSE(weft::unix_socket::send(stranger, byte, {}));
+    std::array<std::byte, 100> heard{};
+    std::size_t bytes = 0;
+    while (const auto more = sockets::receive_some(stranger, heard)) bytes += *more;
+    EXPECT_LE(bytes, sizeof(invitation.greeting));
   }
+}
+
+TEST_F(UniqueId, AnAddressThatNeverAnswersIsPassedOverOrNamed) {
+  sockets::Address mute = sockets::own_addresses("lo").at(0);
+  const weft::Descriptor listener = sockets::listen(mute);
+  weft::Invitation invitation = weft::decode(weft::unique_id({.interfaces = "lo"}));
+  const std::array both{mute, invitation.addresses.at(0)};
+  const auto find = [&](std::span<const sockets::Address> addresses) {
+    return weft::find_usher(addresses, invitation.greeting, weft::deadline_after(300ms));
+  };
+  EXPECT_TRUE(find(both).valid());
+  EXPECT_TRUE(fails(ErrorCode::timeout, {"127.0.0.1 port"}, [&] { find({&mute, 1}); }));
+  join_and_sum(encode(invitation), 0, 1);
 }
 
 TEST_F(UniqueId, AnUsherWithoutTheCountersignIsNotBelieved) {
@@ -140,11 +156,7 @@ TEST_F(UniqueId, ItsMakerForksTheRanksAndIsNoneItself) {
     EXPECT_TRUE(refuses("has been used", [&] { weft::connect(id, rank, 2, patient); }));
     std::_Exit(HasFailure() ? EXIT_FAILURE : EXIT_SUCCESS);
   }
-  for (const pid_t child : children) {
-    int status = -1;
-    waitpid(child, &status, 0);
-    EXPECT_EQ(status, 0);
-  }
+  for (const pid_t child : children) EXPECT_EQ(status_of(child), 0);
 }
 
 }  // namespace

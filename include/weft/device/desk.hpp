@@ -6,8 +6,8 @@
 
 #include "weft/shape.hpp"
 
-// Where a rank's kernels and its proxy thread leave work for each other. It lies in host memory, and
-// each word has one writing side. Counts may wrap.
+// Where a rank's kernels and its proxy thread leave work for each other. It lies in host memory,
+// and each word has one writing side. Counts may wrap.
 //
 // Ordering. Whoever raises a count releases, at system scope, the entries and the data that it
 // stands for, and the other side acquires them.
