@@ -41,8 +41,9 @@ GemmPlan GemmCall::launch(device::GemmJob job, Call description, const GemmTunin
   // Teams that have no tile may still carry a channel.
   const int carriers = ceil_div(job.source.supply.channels, schedule.split);
   schedule.teams = std::max(schedule.teams, std::min(carriers, machine().teams / schedule.split));
-  const GemmPlan plan{loop,           schedule.tile,  schedule.store_tile,
-                      schedule.teams, schedule.split, packet_shots(job)};
+  schedule.teams = round_up(schedule.teams, static_cast<int>(schedule.sharers.elements()));
+  const GemmPlan plan{loop,           schedule.tile,    schedule.store_tile, schedule.teams,
+                      schedule.split, schedule.sharers, packet_shots(job)};
   if (logs(LogLevel::debug)) {
     log(LogLevel::debug, "rank ", peers().rank, ": ", name_, ' ', schedule.product, 'x',
         job.source.a.columns, ": ", to_string(plan));
@@ -92,6 +93,7 @@ std::string to_string(const GemmPlan& plan) {
   std::string text = concat(to_string(plan.main_loop), " loop, ", plan.tile, " tiles, ",
                             plan.store_tile, " store tiles, ", plan.teams, " teams");
   if (plan.split > 1) text += concat(" of ", plan.split, " blocks");
+  if (plan.sharers.elements() > 1) text += concat(", ", plan.sharers, " sharing loads");
   if (plan.packet_shots > 0) text += concat(", ", plan.packet_shots, "-shot packets");
   if (plan.launches > 1) text += concat(", ", plan.launches, " launches");
   return text;

@@ -19,12 +19,6 @@ struct Tiles {
   Shape store_tile;
 };
 
-/// The size of the fewest equal pieces, of at most `largest`, that cover `extent`.
-Index even_piece(Index extent, Index largest, Index multiple) {
-  extent = std::max<Index>(extent, 1);
-  return round_up(ceil_div(extent, ceil_div(extent, largest)), multiple);
-}
-
 /// Tiles are large, because each widens and packs its operands anew; store tiles stay in the cache.
 Tiles cpu_tiles(const Machine& machine, const ProductSizes& sizes) {
   constexpr Index padding = 64;
@@ -108,12 +102,15 @@ int square_rows(int teams) {
 device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes) {
   const auto [tile, store_tile] = choose_tiles(machine, sizes);
   const Shape product = sizes.product();
-  const Shape grid = grid_of(product, tile);
+  const Shape sharers = quickest_sharers(machine, sizes, tile);
+  const Shape grid = grid_of(product, tile, sharers);
   if (grid.elements() > std::numeric_limits<int>::max() / 2) {
     fail(ErrorCode::invalid_argument, "out has more than 2^30 tiles of ", tile);
   }
-  const int teams = teams_for(machine, product, tile);
-  const int height = group_rows(machine, static_cast<int>(grid.rows), sizes.supplied);
+  const bool shares = sharers.elements() > 1;
+  const int teams = shares ? static_cast<int>(grid.elements()) : teams_for(machine, product, tile);
+  const int height = shares ? static_cast<int>(sharers.rows)
+                            : group_rows(machine, static_cast<int>(grid.rows), sizes.channels > 0);
   const int last_height = static_cast<int>(grid.rows) % height;
   return {.product = product,
           .weave = sizes.rows,
@@ -127,7 +124,8 @@ device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes) {
           .last_group_rows = Divisor(last_height > 0 ? last_height : height),
           .group_tiles = Divisor(std::max(height * static_cast<int>(grid.columns), 1)),
           .first_row = 0,
-          .first_column = 0};
+          .first_column = 0,
+          .sharers = sharers};
 }
 
 device::Schedule rotated(device::Schedule schedule, Axis axis, int rank, int ranks) {

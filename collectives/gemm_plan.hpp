@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "src/machine.hpp"
@@ -21,14 +22,22 @@ struct ProductSizes {
   std::optional<Index> depth{};  ///< K, unless ranks that need the same tile may differ in it.
   bool gated = false;
   bool reduces = false;
-  bool supplied = false;
+  int channels = 0;  ///< Of a supplied A.
   std::optional<Shape> store_tile{};
 
   [[nodiscard]] Shape product() const { return {rows.woven_rows(), columns}; }
 };
 
-constexpr Shape grid_of(Shape product, Shape tile) {
-  return {ceil_div(product.rows, tile.rows), ceil_div(product.columns, tile.columns)};
+/// Empty tiles fill up the last rectangles of sharers.
+constexpr Shape grid_of(Shape product, Shape tile, Shape sharers = {1, 1}) {
+  return {ceil_div(product.rows, tile.rows * sharers.rows) * sharers.rows,
+          ceil_div(product.columns, tile.columns * sharers.columns) * sharers.columns};
+}
+
+/// The size of the fewest equal pieces, of at most `largest`, that cover `extent`.
+constexpr Index even_piece(Index extent, Index largest, Index multiple) {
+  extent = std::max<Index>(extent, 1);
+  return round_up(ceil_div(extent, ceil_div(extent, largest)), multiple);
 }
 
 /// Weaves the ranks' shards of `rows` so that a turn has at most `most` rows, or one of each shard.

@@ -109,9 +109,14 @@ CUtensorMap tensor_map(const Operand& operand, cuuint32_t box_rows, Stack stack 
   return map;
 }
 
+Maps maps_of(const Operand& operand, const Boxes& boxes) {
+  return {tensor_map(operand, boxes.rows),
+          boxes.edge_rows > 0 ? tensor_map(operand, boxes.edge_rows) : CUtensorMap{}};
+}
+
 /// The stack has only the rows that every shard has, so a tile that needs more cannot use it.
 void stack_shards(Operand a, const device::Weave& weave, Operands& operands) {
-  if (weave.strips == 1 || a.major != Major::k || operands.plan.shares_a) return;
+  if (weave.strips == 1 || a.major != Major::k || operands.plan.across > 1) return;
   a.rows.rows = std::min(weave.stride, a.rows.rows - (weave.strips - 1) * weave.stride);
   if (a.rows.rows <= 0 || a.rows.row_stride >= longest_tma_step / weave.stride) return;
   operands.shards = tensor_map(a, weave.strip_rows, {weave.strips, weave.stride});
@@ -134,14 +139,14 @@ bool runs(const device::GemmJob& job) {
 void launch(const device::GemmJob& job, Stream stream) {
   const auto [a, b] = operands_of(job).value();  // NOLINT(bugprone-unchecked-optional-access)
   const BlockPlan plan = plan_block(job, a.major, b.major);
-  Parameters parameters{{tensor_map(a, plan.a.rows), {}, tensor_map(b, plan.b.rows), plan}, job};
+  Parameters parameters{{maps_of(a, plan.a), {}, maps_of(b, plan.b), plan}, job};
   stack_shards(a, job.source.weave, parameters.operands);
   launch_kernel(gemm_kernel, parameters,
                 {.teams = job.schedule.teams * job.schedule.split,
                  .lanes = block_lanes,
                  .shared_bytes = sizeof(Shared),
                  .overlaps = true,
-                 .cluster = plan.paired ? 2 : job.schedule.split},
+                 .cluster = plan.cluster()},
                 stream);
 }
 

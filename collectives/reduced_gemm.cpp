@@ -109,6 +109,7 @@ void all_reduce(const ConstMatrix& send, const Matrix& recv, const RmsNorm& norm
       plan_tiles(call.machine(), {.rows = Weave::none(send.rows),
                                   .columns = send.columns,
                                   .element_bytes = out.element_bytes,
+                                  .depth = 0,
                                   .store_tile = identity_tile(call.machine(), send.shape())});
   device::GemmJob job = call.local_job({.a = send, .out = recv}, out, schedule);
   job.norm = norm;

@@ -119,13 +119,14 @@ class SuppliedGemm {
 
     device::Output out = out_;
     out.data = out.at(std::min(first, multiplied_.rows), 0);
+    const device::Supply supply = plan_supply(call_.machine(), sizes, length);
     const device::Schedule schedule =
         plan_tiles(call_.machine(), {.rows = rows,
                                      .columns = gemm_.out.columns,
                                      .element_bytes = out.element_bytes,
                                      .depth = multiplied_.columns,
                                      .gated = gemm_.activation == Activation::swiglu,
-                                     .supplied = true,
+                                     .channels = supply.channels,
                                      .store_tile = gemm_.tuning.store_tile});
     device::GemmJob job = call_.local_job(gemm_, out, schedule);
     job.schedule.weave = rows.simplified();
@@ -134,7 +135,7 @@ class SuppliedGemm {
     job.epilogue.row_bias = elements_from(gemm_.row_bias, first);
 
     device::Source& source = job.source;
-    source.supply = plan_supply(call_.machine(), sizes, length);
+    source.supply = supply;
     source.supply.part = rows_from(gemm_.a, first);
     source.supply.deal = deal(sizes, length, each);
     source.supply.landing_step =

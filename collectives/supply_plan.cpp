@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "collectives/tile_model.hpp"
+
 namespace weft {
 
 namespace {
@@ -28,6 +30,13 @@ Shape window_of(Shape chunk, Index channels) {
   const Index columns = ceil_div(strips, across) * strip_columns;
   const Index down = channels / ceil_div(chunk.columns, columns);
   return {ceil_div(chunk.rows, down), std::min(columns, chunk.columns)};
+}
+
+/// Each needs a resident block, also in the clusters of four in which few rows often divide K.
+int most_channels(const Machine& machine, Index rows) {
+  constexpr Index few_rows = 64;
+  if (rows < few_rows && machine.teams >= 32) return resident_blocks(machine, 4);
+  return machine.teams < 16 ? machine.teams : machine.teams / 4 * 4;
 }
 
 bool is_quicker_in_packets(const Machine& machine, Index packs) {
@@ -76,8 +85,7 @@ device::Supply plan_supply(const Machine& machine, const SupplySizes& sizes, Ind
   const Index chunk_columns = round_up(ceil_div(columns, wanted), step_columns);
   const Index chunks = ceil_div(columns, chunk_columns);
 
-  // Clusters of two or four blocks must still find one for each channel.
-  const int channels = machine.teams < 16 ? machine.teams : machine.teams / 4 * 4;
+  const int channels = most_channels(machine, rows * sizes.rows.strips);
   const Shape window = window_of({rows, chunk_columns}, channels);
   const Index across = ceil_div(chunk_columns, window.columns);
   const auto divisor = [](Index value) {

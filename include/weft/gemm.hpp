@@ -57,6 +57,7 @@ struct GemmPlan {
   Shape store_tile;  ///< What it sends at a time.
   int teams = 0;
   int split = 1;         ///< The blocks among which a team divides K.
+  Shape sharers{1, 1};   ///< Teams whose tiles form such a rectangle share their loads on Hopper.
   int packet_shots = 0;  ///< 0 if no packets are used.
   int launches = 1;      ///< More if a gathered A is too large for the staging memory.
 };

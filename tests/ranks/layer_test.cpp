@@ -69,6 +69,46 @@ TEST(Layer, BlocksShareK) {
   }
 }
 
+TEST(Layer, EachBlockAddsUpAPieceOfTheTile) {
+  if (!has_wgmma()) GTEST_SKIP() << "needs a Hopper GPU";
+  int variant = 0;
+  for (const weft::Shape tile : {weft::Shape{24, 48}, {72, 256}, {104, 256}, {128, 96}}) {
+    for (const int split : {2, 3, 5}) {
+      for (const Activation activation : {Activation::none, Activation::swiglu}) {
+        if (activation == Activation::swiglu && tile.columns > 128) continue;
+        ++variant;
+        expect_exact(world(), {.whole = {tile.rows + 5, tile.columns + 24},
+                               .k = 400,
+                               .result = variant % 3 == 0 ? fp32 : bf16,
+                               .out = {.shift = variant % 5 / 4},
+                               .vectors = {std::nullopt, fp32, bf16, {}},
+                               .activation = activation,
+                               .tuning = {.split = split, .store_tile = tile}});
+      }
+    }
+  }
+}
+
+TEST(Layer, ClustersOfTeamsShareTheirLoads) {
+  if (!has_wgmma()) GTEST_SKIP() << "needs a Hopper GPU";
+  Index most_sharers = 1;
+  int variant = 0;
+  for (const Fusion fusion : all_fusions) {
+    for (const Index m : {56, 136, 250}) {
+      ++variant;
+      const auto plan =
+          expect_exact(world(), {.fusion = fusion,
+                                 .whole = {m, 2900 / ranks() / 8 * 8 + variant % 3},
+                                 .k = 328,
+                                 .a = {.column_major = variant % 4 == 1, .line_multiple = 8},
+                                 .b = {.column_major = variant % 5 != 2, .line_multiple = 8},
+                                 .tuning = {.split = 1 + variant % 2}});
+      most_sharers = std::max(most_sharers, plan.sharers.elements());
+    }
+  }
+  EXPECT_TRUE(most_sharers > 2 || ranks() > 3);
+}
+
 TEST(Layer, ReductionsInEveryProtocol) {
   NEEDS_PEERS();
   for (const Fusion fusion : {Fusion::all_reduce, Fusion::reduce_scatter}) {

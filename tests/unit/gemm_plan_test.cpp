@@ -5,6 +5,7 @@
 #include <limits>
 #include <set>
 
+#include "collectives/tile_model.hpp"
 #include "tests/support/data.hpp"
 #include "weft/device/tile_reduction.hpp"
 
@@ -62,7 +63,7 @@ TEST(Plan, PairedTeamsMostlyShareTheirColumns) {
   int paired = 0;
   for (int trial = 0; trial < 300; ++trial) {
     const device::Schedule schedule = random_schedule(dice, random_machine(dice), 2);
-    if (!teams_pair_up(schedule)) continue;
+    if (!teams_pair_up(schedule) || schedule.sharers.elements() > 1) continue;
     ++paired;
     int sharing = 0;
     for (int tile = 0; tile < schedule.tiles(); tile += 2) {
@@ -71,6 +72,34 @@ TEST(Plan, PairedTeamsMostlyShareTheirColumns) {
     ASSERT_GE(sharing, schedule.tile_rows / 2 * 2 * schedule.tile_columns);
   }
   EXPECT_GT(paired, 30);
+}
+
+TEST(Plan, SharersHaveARectangleOfTilesAndAreResident) {
+  test::Dice dice(4);
+  int sharing = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    const Machine machine = random_machine(dice);
+    const device::Schedule schedule = random_schedule(dice, machine, 2);
+    const auto down = static_cast<int>(schedule.sharers.rows);
+    const auto cluster = static_cast<int>(schedule.sharers.elements());
+    if (cluster == 1) continue;
+    ++sharing;
+    ASSERT_EQ(schedule.teams, schedule.tiles());
+    ASSERT_LE(schedule.teams, resident_blocks(machine, cluster));
+    for (int team = 0; team < schedule.teams; ++team) {
+      const int place = team % cluster;
+      ASSERT_EQ(schedule.tile_at(team).column, schedule.tile_at(team - place % down).column);
+      ASSERT_EQ(schedule.tile_at(team).row, schedule.tile_at(team - place + place % down).row);
+    }
+  }
+  EXPECT_GT(sharing, 10);
+}
+
+TEST(Plan, AnEmptyProductStillHasATeam) {
+  for (const Shape product : {Shape{0, 4096}, {4096, 0}}) {
+    const ProductSizes sizes{device::Weave::none(product.rows), product.columns, 2};
+    EXPECT_GT(plan_tiles({Backend::cuda, 1, 132, 227 << 10}, sizes).teams, 0);
+  }
 }
 
 TEST(Plan, ADivisorIsExactForEveryInt) {

@@ -28,6 +28,9 @@ struct Schedule {
   Divisor group_tiles;
   int first_row;  ///< With first_column, rotates the grid, so that ranks send to different peers.
   int first_column;
+  /// Teams in a row whose tiles form a rectangle of so many, and who may share their loads. Unless
+  /// each is alone, they have at most one tile.
+  Shape sharers{1, 1};
 
   [[nodiscard]] constexpr int tiles() const { return tile_rows * tile_columns; }
 

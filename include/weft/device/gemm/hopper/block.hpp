@@ -27,6 +27,7 @@
 namespace weft::device::inline nvidia::hopper {
 
 inline constexpr int warp_lanes = 32;
+inline constexpr int warp_rows = 16;
 inline constexpr int warpgroup_lanes = 128;
 inline constexpr int warpgroup_warps = warpgroup_lanes / warp_lanes;
 inline constexpr int multiplier_lanes = 2 * warpgroup_lanes;
@@ -38,6 +39,9 @@ inline constexpr int most_stages = 24;
 inline constexpr int outbox_row_bytes = 512;
 /// These let up to nine ranks' slices, each rounded up, lie side by side.
 inline constexpr int spare_outbox_rows = 8;
+
+/// A lane lends its sums in batches of so many.
+inline constexpr int lent_batch = 16;
 
 /// Between the multipliers and the last warp, which is the loader.
 using Senders = SenderWarps<multiplier_lanes>;
@@ -60,7 +64,6 @@ struct BlockPlan {
   std::uint64_t a_layout;  ///< For `describe`.
   int a_step_bytes;
   int stage_bytes;
-  int loaded_bytes;
   int stages;
   int narrow_stages;
   int narrow_steps;
@@ -68,22 +71,47 @@ struct BlockPlan {
   int outbox_pitch;
   int outbox_bytes;
   int parts;  ///< The store tiles of a tile.
-  /// The block is one of a cluster of two. Where their tiles have the same columns, each loads half
-  /// of B for both, which takes a third off the traffic from L2.
-  bool paired;
-  bool shares_a;          ///< Instead, since there is only one row of tiles.
+  /// A cluster has teams whose tiles lie `down` below and `across` beside each other. Each loads a
+  /// part of B for all in its column, and a part of A for all in its row.
+  Divisor down;
+  int across;
+  std::uint16_t column_mask;  ///< The ranks of the blocks in the cluster's first column.
+  std::uint16_t row_mask;     ///< And in its first row.
+  int live_warps;             ///< The multipliers' warps that have a part of the result.
+  Divisor owned_warps;        ///< By each block that owns any; see SplitSum.
+  int lent_sums;              ///< Of a lane.
+  int lent_bytes;             ///< Of a warp.
+  /// Each block stores a piece of its team's only tile, and nothing else is to be done.
+  bool stores_pieces;
+  Axis pieces_along;
+  int piece_extent;
+  bool outbox_overlaps;   ///< The last stages, or sums that were lent.
+  bool may_straddle;      ///< Two tiles that should lie below each other may be in two columns.
   bool swapped;           ///< See Step.
   bool has_single_boxes;  ///< Of each operand, for each block.
   bool b_streams;         ///< It is read once, and should not push all else out of L2.
   bool admits_successor;  ///< The next kernel may start early: this one waits for no peer's blocks.
 
+  [[nodiscard]] constexpr int sharers() const { return down.value() * across; }
+  [[nodiscard]] constexpr int cluster() const { return sharers() * split.value(); }
   [[nodiscard]] constexpr bool widens() const { return narrow_steps < steps; }
 };
 
+/// The blocks that fill each other's stages: those of a cluster that have the same part of K.
+WEFT_DEVICE Blocks sharers_of(const BlockPlan& plan, int part) {
+  return {part, plan.split.value(), plan.sharers()};
+}
+
+/// An operand's tensor maps, for whole boxes and for the one at its edge.
+struct Maps {
+  CUtensorMap whole;
+  CUtensorMap edge;
+};
+
 struct Operands {
-  CUtensorMap a;
+  Maps a;
   CUtensorMap shards;  ///< Of A again, with the shards of its weave as a third dimension.
-  CUtensorMap b;       ///< Of its transpose.
+  Maps b;              ///< Of its transpose.
   BlockPlan plan;
 };
 
@@ -105,7 +133,8 @@ struct alignas(1024) Shared {
   Handover outbox_ring;
   std::uint64_t outbox_returns;
   std::uint64_t pulled;
-  std::uint64_t partial_sums;  ///< Ready in the helpers, or, in a helper, taken.
+  std::uint64_t stages_read;  ///< By all blocks of a team that splits K.
+  std::uint64_t lent;         ///< Counts the bytes of the others' sums.
 
   [[nodiscard]] WEFT_DEVICE Rows outbox(const BlockPlan& plan) {
     return {pool.data() + pool_bytes - plan.outbox_bytes, plan.outbox_pitch};
@@ -114,14 +143,13 @@ struct alignas(1024) Shared {
   /// For each of the senders, after each store tile. A partner's loader fills these stages too.
   WEFT_DEVICE void return_outbox(const BlockPlan& plan) {
     __syncwarp();
-    PairedBarriers(&outbox_returns, plan.paired).arrive(0);
+    ClusterBarriers(&outbox_returns, sharers_of(plan, 0)).arrive(0);
   }
   WEFT_DEVICE void await_outbox_return(int tile) { await_phase(outbox_returns, tile % 2); }
 };
 static_assert(sizeof(Shared) <= 227 << 10);
 
-/// What a block does of its team's work. A team that splits K is a cluster, whose first block also
-/// adds up the others' sums and sends the tile.
+/// What a block does of its team's work. The blocks of a team that splits K are in one cluster.
 struct Role {
   int team;
   int part;
@@ -134,6 +162,13 @@ struct Role {
         first_step(plan.split.quotient(plan.steps * part)),
         end_step(plan.split.quotient(plan.steps * (part + 1))) {}
 };
+
+/// threadIdx.x, read anew each time: addresses that were kept from tile to tile would spill.
+WEFT_DEVICE int multiplier_lane() {
+  unsigned index = 0;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+  return static_cast<int>(index % multiplier_lanes);
+}
 
 /// Where a box of B begins, counted from the tile's first column.
 WEFT_DEVICE int column_of_box(const GemmJob& job, int box) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cuda/ptx>
-
 #include <array>
 #include <cstdint>
 
@@ -28,44 +26,9 @@ class Finisher {
       const Index column = tile.column + column_of_box(job_, i / box_side) + i % box_side;
       vectors.columns[i] = column_affine(job_.epilogue, column);
     }
-    if (warp_ < warpgroup_warps) vectors.rows[index()] = row_affine(job_, tile.row + index());
+    const int row = multiplier_lane();
+    if (warp_ < warpgroup_warps) vectors.rows[row] = row_affine(job_, tile.row + row);
     __syncwarp();
-  }
-
-  /// In a helper: lays the sums where the stages were, until the team's first block has them.
-  ///
-  /// Ordering. Each arrival releases, at the cluster's scope, what its warp did before __syncwarp.
-  WEFT_DEVICE void lend(const Sums& sums, const Rect& tile) {
-    sync();
-    float4* const own = lent();
-    for_each_box(has_rows(tile) ? boxes() : 0, [&](int first) {
-      WEFT_UNROLL
-      for (int i = first; i < first + sums_per_box; i += 4) {
-        own[i / 4 * warp_lanes] = {sums[i], sums[i + 1], sums[i + 2], sums[i + 3]};
-      }
-    });
-    tell(0);
-    await_partial_sums();
-  }
-
-  /// The order is fixed, so every run gives the same bits.
-  WEFT_DEVICE void add_lent(Sums& sums, const Rect& tile) {
-    await_partial_sums();
-    WEFT_NO_UNROLL
-    for (int helper = 1; helper < job_.schedule.split; ++helper) {
-      const auto* theirs = static_cast<const float4*>(__cluster_map_shared_rank(lent(), helper));
-      for_each_box(has_rows(tile) ? boxes() : 0, [&](int first) {
-        WEFT_UNROLL
-        for (int i = first; i < first + sums_per_box; i += 4) {
-          const float4 terms = theirs[i / 4 * warp_lanes];
-          sums[i] += terms.x;
-          sums[i + 1] += terms.y;
-          sums[i + 2] += terms.z;
-          sums[i + 3] += terms.w;
-        }
-      });
-    }
-    for (int helper = 1; helper < job_.schedule.split; ++helper) tell(helper);
   }
 
   /// A gated tile's results end up in the first half of the sums.
@@ -84,7 +47,7 @@ class Finisher {
 
   WEFT_DEVICE void hand_over(const Sums& sums) {
     const auto columns = static_cast<int>(job_.schedule.tile.columns);
-    if (plan_.narrow_stages < plan_.stages) sync();  // No warp may still read the last stages.
+    if (plan_.outbox_overlaps) sync();  // No warp may still read what lay there.
     if (WEFT_USUALLY(job_.out_type == Type::bf16)) {
       fill_outbox([&] { store_narrow<bf16>(sums, columns); });
     } else if (Swapped || job_.out_type == Type::fp16) {
@@ -96,16 +59,9 @@ class Finisher {
     }
   }
 
-  /// threadIdx.x, read anew each time: addresses that were kept from tile to tile would spill.
-  WEFT_DEVICE static int index() {
-    unsigned index = 0;
-    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
-    return static_cast<int>(index % multiplier_lanes);
-  }
-
  private:
-  WEFT_DEVICE static int lane() { return index() % warp_lanes; }
-  [[nodiscard]] WEFT_DEVICE int warp_row() const { return warp_ * 16; }
+  WEFT_DEVICE static int lane() { return multiplier_lane() % warp_lanes; }
+  [[nodiscard]] WEFT_DEVICE int warp_row() const { return warp_ * warp_rows; }
   [[nodiscard]] WEFT_DEVICE int swapped_column() const {
     return warp_ / warpgroup_warps * 2 * box_side + warp_ % warpgroup_warps * 16;
   }
@@ -121,32 +77,6 @@ class Finisher {
     WEFT_UNROLL
     for (int box = 0; box < most_boxes; ++box) {
       if (box < boxes) visit(box * sums_per_box);
-    }
-  }
-
-  [[nodiscard]] WEFT_DEVICE bool has_rows(const Rect& tile) const {
-    return warp_row() < job_.schedule.clip(tile).rows;
-  }
-
-  /// The lane's first four sums. The next lie after those of its warp.
-  [[nodiscard]] WEFT_DEVICE float4* lent() const {
-    const int first_of_warp = warp_ * warp_lanes * std::tuple_size_v<Sums> / 4;
-    return reinterpret_cast<float4*>(shared_.pool.data()) + first_of_warp + lane();
-  }
-
-  WEFT_DEVICE void tell(int block) const {
-    namespace ptx = cuda::ptx;
-    auto* barrier =
-        static_cast<std::uint64_t*>(__cluster_map_shared_rank(&shared_.partial_sums, block));
-    __syncwarp();
-    if (lane() == 0)
-      ptx::mbarrier_arrive(ptx::sem_release, ptx::scope_cluster, ptx::space_cluster, barrier);
-  }
-
-  WEFT_DEVICE void await_partial_sums() const {
-    namespace ptx = cuda::ptx;
-    while (!ptx::mbarrier_try_wait_parity(ptx::sem_acquire, ptx::scope_cluster,
-                                          &shared_.partial_sums, 0)) {
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include "weft/device/gemm/hopper/block.hpp"
 #include "weft/device/gemm/hopper/finisher.hpp"
+#include "weft/device/gemm/hopper/split_sum.hpp"
 #include "weft/device/gemm/hopper/steps.hpp"
 
 namespace weft::device::inline nvidia::hopper {
@@ -15,20 +16,25 @@ class Multiplier {
  public:
   WEFT_DEVICE Multiplier(const GemmJob& job, const BlockPlan& plan, Role role, int warp,
                          Shared& shared)
-      : job_(job), plan_(plan), role_(role), warp_(warp), shared_(shared) {}
+      : job_(job),
+        plan_(plan),
+        role_(role),
+        warp_(warp),
+        shared_(shared),
+        pool_(uniform(descriptor_address(shared.pool.data()))),
+        full_(uniform(shared_address(shared.stage_ring.full_barrier({})))) {}
 
   WEFT_DEVICE void run() {
     Finisher<Swapped> finisher(job_, plan_, warp_, shared_);
     const Schedule& schedule = job_.schedule;
     for (int number = role_.team; number < schedule.tiles(); number += schedule.teams) {
-      if (job_.epilogue.has_vectors() && role_.part == 0)
-        finisher.load_vectors(schedule.tile_at(number));
+      if (job_.epilogue.has_vectors()) finisher.load_vectors(schedule.tile_at(number));
       Sums sums;
       take_as_is(sums);
       multiply(sums, number == role_.team ? 0 : plan_.narrow_steps);
       if (WEFT_RARELY(schedule.split > 1 || !job_.epilogue.is_empty())) {
-        if (!Swapped && role_.part > 0) return finisher.lend(sums, schedule.tile_at(number));
-        if (!Swapped && schedule.split > 1) finisher.add_lent(sums, schedule.tile_at(number));
+        if (schedule.split > 1) SplitSum<Swapped>(plan_, role_.part, warp_, shared_).run(sums);
+        if (role_.part > 0 && !plan_.stores_pieces) return;
         finisher.apply_epilogue(sums);
       }
       finisher.hand_over(sums);
@@ -49,19 +55,19 @@ class Multiplier {
     }
   }
 
-  /// A stage is refilled by both blocks of a pair, so each warp tells both when it has read one.
+  /// A stage is refilled by all sharers, so each warp tells them all when it has read one.
   template <int Number>
   WEFT_DEVICE void multiply_with(Sums& sums, int wide_from) {
-    const PairedBarriers read = shared_.stage_ring.empty_barriers(plan_.paired);
+    const ClusterBarriers read = shared_.stage_ring.empty_barriers(sharers_of(plan_, role_.part));
     int previous = 0;
     int step = role_.first_step;
     pin(sums);
     WEFT_NO_UNROLL
     do {
       stage_.keep_below(step < wide_from ? plan_.narrow_stages : plan_.stages);
-      const std::uint32_t stage = stage_.slot * (plan_.stage_bytes / 16U);
+      const std::uint32_t stage = pool_ + stage_.slot * (plan_.stage_bytes / 16U);
       const bool is_first = step == role_.first_step;
-      shared_.stage_ring.await_full(stage_);
+      await_phase(full_ + 8 * stage_.slot, stage_.parity());
       wgmma_begin();
       WEFT_UNROLL
       for (int i = 0; i < box_side / instruction_depth; ++i) {
@@ -86,12 +92,12 @@ class Multiplier {
     const bool is_usual = way.a == Major::k;
     const auto a = [&](int box) {
       const int step = is_usual ? step_bytes(Major::k) : plan_.a_step_bytes;
-      return describe(&shared_.pool[box * box_bytes],
-                      is_usual ? box_layout(Major::k) : plan_.a_layout, stage + i * (step / 16U));
+      return describe(is_usual ? box_layout(Major::k) : plan_.a_layout,
+                      stage + box * (box_bytes / 16) + i * (step / 16U));
     };
     const auto b = [&](int box) {
-      return describe(&shared_.pool[plan_.b.offset + box * box_bytes], box_layout(way.b),
-                      stage + i * step_bytes(way.b) / 16);
+      return describe(box_layout(way.b), stage + plan_.b.offset / 16U + box * (box_bytes / 16) +
+                                             i * step_bytes(way.b) / 16);
     };
     if constexpr (Swapped) {
       constexpr int half = 2 * sums_per_box;
@@ -108,6 +114,9 @@ class Multiplier {
   Role role_;
   int warp_;
   Shared& shared_;
+  // Through `uniform`, or the compiler would work these out anew in every step.
+  std::uint32_t pool_;
+  std::uint32_t full_;
   StageRing::Position stage_;
 };
 

@@ -5,6 +5,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
+#include <optional>
 
 #include "weft/device/gemm/hopper/wgmma.hpp"
 #include "weft/device/platform.hpp"
@@ -36,6 +38,10 @@ struct Box {
 };
 
 /// The boxes in which an operand's part of a stage comes: runs of them, along M or N.
+///
+/// TMA is slow to make up rows beyond an operand's end. So a shorter box with the operand's last
+/// rows stands in for each that begins at the *edge* or after it. What else the stage then holds
+/// goes into sums that nobody looks at.
 struct Boxes {
   Major major;
   int rows;  ///< Along M or N.
@@ -44,14 +50,32 @@ struct Boxes {
   int per_run;
   int box_step;
   int offset;
+  int edge = std::numeric_limits<int>::max();
+  int edge_rows = 0;
 
   [[nodiscard]] constexpr int bytes() const { return runs * per_run * rows * box_row_bytes; }
+
+  /// How many arrive for a tile that begins at `first`.
+  [[nodiscard]] WEFT_DEVICE int loaded_bytes(int first) const {
+    int loaded = bytes();
+    WEFT_NO_UNROLL
+    for (int run = runs - 1; run >= 0 && first + run * run_step >= edge; --run) {
+      loaded -= (rows - edge_rows) * box_row_bytes;
+    }
+    return loaded;
+  }
 
   [[nodiscard]] WEFT_DEVICE Box at(int first, int step, int run, int box) const {
     const int mn = first + run * run_step + box * box_step;
     const int k = step * box_side;
     return {major == Major::k ? k : mn, major == Major::k ? mn : k,
             offset + (run * per_run + box) * rows * box_row_bytes};
+  }
+
+  /// The same box in the next step.
+  [[nodiscard]] WEFT_DEVICE Box after(const Box& box) const {
+    const int along_x = major == Major::k ? box_side : 0;
+    return {box.x + along_x, box.y + box_side - along_x, box.offset};
   }
 
   /// Takes every `pace`th run. A weave has many, so their loop only adds.
@@ -72,13 +96,14 @@ struct Boxes {
   }
 };
 
-/// What `streams` is the first to leave L2.
+/// What `streams` is the first to leave L2. All else keeps its priority: with evict_normal, lines
+/// that many SMs load at once come markedly slower.
 WEFT_DEVICE std::uint64_t cache_policy(bool streams) {
   std::uint64_t first = 0;
-  std::uint64_t normal = 0;
+  std::uint64_t unchanged = 0;
   asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
-  asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
-  return streams ? first : normal;
+  asm("createpolicy.fractional.L2::evict_unchanged.b64 %0;" : "=l"(unchanged));
+  return streams ? first : unchanged;
 }
 
 WEFT_DEVICE void prefetch_map(const CUtensorMap& map) {
@@ -99,16 +124,16 @@ WEFT_DEVICE void load_stack(const CUtensorMap& map, const Box& box, std::byte* s
                             barrier);
 }
 
-/// Into this block, or into both of a pair.
+/// Into the blocks of the cluster that a mask names, or with none into this one.
 WEFT_DEVICE void load_box(const CUtensorMap& map, const Box& box, std::byte* stage,
-                          std::uint64_t* barrier, std::uint64_t policy, bool for_both) {
+                          std::uint64_t* barrier, std::uint64_t policy,
+                          std::optional<std::uint16_t> blocks) {
   const std::uint32_t to = shared_address(stage) + box.offset;
-  if (for_both) {
+  if (blocks) {
     asm volatile(
         "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
         ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5, %6;" ::"r"(to),
-        "l"(&map), "r"(box.x), "r"(box.y), "r"(shared_address(barrier)), "h"(std::uint16_t{0b11}),
-        "l"(policy)
+        "l"(&map), "r"(box.x), "r"(box.y), "r"(shared_address(barrier)), "h"(*blocks), "l"(policy)
         : "memory");
   } else {
     asm volatile(

@@ -49,12 +49,13 @@ inline constexpr int sliver_rows = 8;
 inline constexpr std::uint64_t sliver_layout = layout(8UL * 16, 16UL * box_side, false);
 inline constexpr int sliver_step_bytes = instruction_depth * 16;
 
-/// `offset` counts 16 bytes. It leaves the upper half as it is, which spares each instruction some
-/// arithmetic.
-WEFT_DEVICE std::uint64_t describe(const void* start, std::uint64_t layout, std::uint32_t offset) {
-  const std::uint32_t lower =
-      (shared_address(start) & 0x3ffff) / 16 + static_cast<std::uint32_t>(layout);
-  return (layout >> 32 << 32) | (lower + offset);
+WEFT_DEVICE std::uint32_t descriptor_address(const void* start) {
+  return (shared_address(start) & 0x3ffff) / 16;
+}
+
+/// It leaves the upper half as it is, which spares each instruction some arithmetic.
+WEFT_DEVICE std::uint64_t describe(std::uint64_t layout, std::uint32_t address) {
+  return (layout >> 32 << 32) | (static_cast<std::uint32_t>(layout) + address);
 }
 
 // clang-format off
