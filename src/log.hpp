@@ -3,10 +3,9 @@
 #include <string_view>
 
 #include "src/text.hpp"
+#include "weft/options.hpp"
 
 namespace weft {
-
-enum class LogLevel { debug, info, warn, error, off };
 
 /// For the whole process. The log goes to standard error.
 void set_log_level(LogLevel level);

@@ -92,20 +92,19 @@ Settings read_settings(const Options& options, const Environment& environment) {
     setting = *value;  // NOLINT(bugprone-optional-value-conversion): "auto" is an inner nullopt.
   };
   Options all = options;
-  std::optional<LogLevel> level;
   fill(all.backend, "WEFT_BACKEND", backend, "auto, cpu, cuda or hip");
   fill(all.device, "WEFT_DEVICE", whole_number, "a device number");
   fill(all.timeout, "WEFT_TIMEOUT", duration, "a time such as 500ms, 30s or 10min, or none");
   fill(all.heap_limit, "WEFT_HEAP_LIMIT", size, "a size such as 64M or 1.5GiB");
   fill(all.teams, "WEFT_TEAMS", whole_number, "a whole number");
-  fill(level, "WEFT_LOG", log_level, "debug, info, warn, error or off");
+  fill(all.log_level, "WEFT_LOG", log_level, "debug, info, warn, error or off");
 
   all.timeout = timeout_of(all);
   if (all.timeout < milliseconds(0)) fail(ErrorCode::invalid_argument, "timeout is negative");
   if (const int teams = all.teams.value_or(1); teams < 1 || teams > 1024) {
     fail(ErrorCode::invalid_argument, "teams (WEFT_TEAMS) is ", teams, "; expected 1 to 1024");
   }
-  return {all, level.value_or(LogLevel::warn)};
+  return {all, all.log_level.value_or(LogLevel::warn)};
 }
 
 std::vector<std::string> misspelt_settings(const char* const* variables) {
@@ -127,8 +126,8 @@ std::vector<std::string> misspelt_settings(const char* const* variables) {
 
 Options inherit_settings(const Options& options, const Options& parent) {
   const auto pick = [&](auto member) { return options.*member ? options.*member : parent.*member; };
-  const Options all{pick(&Options::backend), pick(&Options::device), pick(&Options::timeout),
-                    pick(&Options::heap_limit), pick(&Options::teams)};
+  const Options all{pick(&Options::backend),    pick(&Options::device), pick(&Options::timeout),
+                    pick(&Options::heap_limit), pick(&Options::teams),  pick(&Options::log_level)};
   return read_settings(all, [](const char*) { return std::nullopt; }).options;
 }
 

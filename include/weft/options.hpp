@@ -10,6 +10,7 @@
 namespace weft {
 
 enum class Backend { cpu, cuda, hip };
+enum class LogLevel { debug, info, warn, error, off };
 
 WEFT_API std::string_view to_string(Backend backend);
 
@@ -21,6 +22,7 @@ struct Options {
   std::optional<std::chrono::milliseconds> timeout{};  ///< WEFT_TIMEOUT; zero waits for ever
   std::optional<std::size_t> heap_limit{};             ///< WEFT_HEAP_LIMIT, in bytes per rank
   std::optional<int> teams{};                          ///< WEFT_TEAMS: SMs, or CPU threads
+  std::optional<LogLevel> log_level{};                 ///< WEFT_LOG, for the whole process
 };
 
 }  // namespace weft

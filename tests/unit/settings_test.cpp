@@ -37,6 +37,8 @@ TEST(Settings, NamesInAnyCase) {
 TEST(Settings, OptionsWinOverTheEnvironment) {
   EXPECT_EQ(with("WEFT_TEAMS", "8").options.teams, 8);
   EXPECT_EQ(with("WEFT_TEAMS", "8", {.teams = 2}).options.teams, 2);
+  EXPECT_EQ(with("WEFT_LOG", "info", {.log_level = weft::LogLevel::off}).log_level,
+            weft::LogLevel::off);
 }
 
 TEST(Settings, AChildInheritsWhatItLeavesOut) {
