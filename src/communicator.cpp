@@ -73,6 +73,21 @@ void Communicator::synchronize(Stream stream) const {
   state_->watchdog->observe([&] { state_->device->synchronize(stream); });
 }
 
+void Communicator::flush() const {
+  // An empty collective follows the last one, whose own stream may be gone.
+  const OwnedStream stream = create_stream();
+  {
+    const detail::Turn turn(*state_);
+    state_->device->before_collective(stream);
+    state_->device->after_collective(stream);
+  }
+  synchronize(stream);
+}
+
+std::optional<Error> Communicator::error() const { return state().watchdog->error(); }
+
+void Communicator::never_exit() const { state().watchdog->never_exit(); }
+
 void Communicator::abort() const {
   state().watchdog->report(
       Error(ErrorCode::aborted, concat("the communicator was aborted on rank ", rank())));

@@ -62,14 +62,18 @@ std::uint32_t Watchdog::record(const Call& call) {
   return signature;
 }
 
-void Watchdog::check() {
-  if (!has_error_ && load(status()->failed) == 0) return;
+std::optional<Error> Watchdog::error() {
+  if (!has_error_ && load(status()->failed) == 0) return std::nullopt;
   const std::scoped_lock lock(mutex_);
   look_for_failed_waits();
-  if (!error_) return;
-  const Error error = *error_;
-  release();
-  throw Error(error);
+  return error_;
+}
+
+void Watchdog::check() {
+  const std::optional<Error> found = error();
+  if (!found) return;
+  report(*found);
+  throw Error(*found);
 }
 
 void Watchdog::observe(const std::function<void()>& wait) {
@@ -105,6 +109,8 @@ void Watchdog::watch(const std::stop_token& stop) {
       store(status()->abandon, mesh_.departed());
     } else if (observers_ > 0) {
       release();
+    } else if (!may_exit_) {
+      if (!seen_.exchange(true)) write_log(LogLevel::error, error_->what());
     } else if (!seen_ && Clock::now() - failed_at_ > exit_after) {
       end_process(*error_);
     }

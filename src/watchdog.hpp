@@ -35,12 +35,15 @@ class Watchdog {
   /// Keeps a call's description for messages, and returns its signature.
   std::uint32_t record(const Call& call);
 
+  [[nodiscard]] std::optional<Error> error();
   /// Throws the error, if there is one, and lets go of the stream that it holds.
   void check();
   /// Runs a blocking wait for the device, which an error ends, and then checks.
   void observe(const std::function<void()>& wait);
   /// Fails the communicator with an error that the application knows of.
   void report(const Error& error);
+  /// An error that nobody has looked at is then printed at once, and nothing more.
+  void never_exit() { may_exit_ = false; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -74,6 +77,7 @@ class Watchdog {
   std::atomic<bool> has_error_ = false;
   Clock::time_point failed_at_;
   std::atomic<bool> seen_ = false;
+  std::atomic<bool> may_exit_ = true;
   int observers_ = 0;
   std::jthread thread_;
 };

@@ -6,6 +6,7 @@
 
 #include "weft/buffer.hpp"
 #include "weft/devices.hpp"
+#include "weft/error.hpp"
 #include "weft/export.hpp"
 #include "weft/options.hpp"
 #include "weft/registration.hpp"
@@ -72,6 +73,17 @@ class WEFT_API Communicator {
 
   /// Waits for the stream, and throws if an operation of this communicator has failed.
   void synchronize(Stream stream = {}) const;
+
+  /// The same for this rank's operations so far, on any stream, except those in graphs.
+  void flush() const;
+
+  /// The failure, if there has been one. Any thread may ask; it never waits, and a failed operation
+  /// goes on holding its stream.
+  [[nodiscard]] std::optional<Error> error() const;
+
+  /// From now on, an error that the program has not looked at is printed and does not end the
+  /// process. Communicators that are split off do not inherit this.
+  void never_exit() const;
 
   /// Ends this rank's waits and makes every later call throw. Any thread may call it.
   void abort() const;
