@@ -12,6 +12,7 @@
 #include "launcher/child.hpp"
 #include "launcher/mpirun_command.hpp"
 #include "launcher/mps.hpp"
+#include "launcher/preload.hpp"
 #include "weft/devices.hpp"
 
 // NOLINTBEGIN(concurrency-mt-unsafe): only the main thread touches the environment.
@@ -76,6 +77,8 @@ int run(int argc, char** argv) {
   app.add_option("-n,--ranks", ranks, "Number of processes")
       ->required()
       ->check(CLI::Range(1, 4096));
+  bool nccl = false;
+  app.add_flag("--nccl", nccl, "Serve the program's NCCL calls with Weft");
   app.footer("PROGRAM [ARGUMENTS...] follow the options.");
   // CLI11 would take the program's own arguments apart, so it sees only the words before them.
   int own = 1;
@@ -86,7 +89,10 @@ int run(int argc, char** argv) {
   }
   CLI11_PARSE(app, own, argv);
   if (own == argc) throw std::invalid_argument("no program given; usage: weftrun -n N PROGRAM");
-  return launch(ranks, {argv + own, argv + argc});
+  std::vector<std::string> program =
+      nccl ? preload_options(WEFT_NCCL_LIBRARY) : std::vector<std::string>();
+  program.insert(program.end(), argv + own, argv + argc);
+  return launch(ranks, program);
 }
 
 }  // namespace

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "nccl/abi.hpp"
+#include "nccl/reductions.hpp"
+#include "nccl/settings.hpp"
+#include "nccl/windows.hpp"
+#include "weft/communicator.hpp"
+
+namespace weft::nccl {
+
+/// What a handle stands for. It exists before its communicator is connected, and after that is
+/// closed. Any thread may call any member.
+class Comm : public std::enable_shared_from_this<Comm> {
+ public:
+  /// A call that waits for the peers on the host.
+  using Job = std::function<void()>;
+  enum class Work { finished, abandoned };
+
+  explicit Comm(const Settings& chosen) : settings(chosen) {}
+
+  /// Takes what `make` returns as its communicator, or what it throws as its error.
+  void connect(const std::function<Communicator()>& make);
+  /// Lets go of the communicator. If its work is abandoned, that ends all waits on it.
+  void close(Work work);
+
+  /// These two throw unless it has been connected, and the first also once it is closed.
+  [[nodiscard]] std::shared_ptr<Communicator> communicator() const;
+  [[nodiscard]] Team world() const;
+  [[nodiscard]] bool is_open() const;
+  /// For ncclCommGetAsyncError. It never waits.
+  [[nodiscard]] Result state() const;
+
+  /// Jobs run in order, on a thread of their own: one caller may drive several ranks.
+  std::future<void> start(Job job);
+  /// Waits for one of its jobs and throws that one's error, unless it is aborted first.
+  void await(std::future<void> job);
+  /// Keeps an error that no caller was there to get.
+  void fail(const Error& error);
+
+  const Settings settings;
+  Reductions reductions;
+  Windows windows;
+
+ private:
+  void run_jobs();
+  /// Needs the mutex.
+  [[noreturn]] void refuse() const;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::shared_ptr<Communicator> communicator_;
+  std::optional<Team> world_;
+  std::optional<Work> closed_;
+  std::optional<Error> failure_;
+  std::deque<std::packaged_task<void()>> jobs_;  ///< The first is running.
+};
+
+}  // namespace weft::nccl

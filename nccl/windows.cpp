@@ -1,0 +1,102 @@
+#include "nccl/windows.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "nccl/api.hpp"
+#include "nccl/errors.hpp"
+#include "nccl/group.hpp"
+#include "nccl/handles.hpp"
+
+namespace weft::nccl {
+
+namespace {
+
+/// NCCL takes a null pointer for an empty range.
+std::span<std::byte> range(void* start, std::size_t bytes) {
+  return {static_cast<std::byte*>(start), start != nullptr ? bytes : 0};
+}
+
+Result deregister(std::string_view function, Comm* handle, const Window* window) {
+  return guarded(function, [&] {
+    const auto comm = find(handle);
+    if (window != nullptr) comm->windows.remove(window);
+  });
+}
+
+}  // namespace
+
+Window* Windows::add(std::span<std::byte> memory) {
+  const std::scoped_lock lock(mutex_);
+  return &windows_.emplace_back(Window{memory});
+}
+
+void Windows::share(const Window* window, Communicator& communicator) {
+  std::unique_lock lock(mutex_);
+  const std::span<std::byte> memory = locate(window)->memory;
+  // NCCL lets windows overlap and Weft does not, but the peers still need this rank in the call.
+  const bool shares = !memory.empty() && !overlaps_shared(memory);
+  lock.unlock();
+  Registration registration = shares ? communicator.register_memory(memory.data(), memory.size())
+                                     : communicator.register_memory(this, 0);
+  lock.lock();
+  *locate(window) = {memory, std::move(registration), shares};
+}
+
+void Windows::remove(const Window* window) {
+  const std::scoped_lock lock(mutex_);
+  windows_.erase(locate(window));
+}
+
+void Windows::unshare_all() {
+  const std::scoped_lock lock(mutex_);
+  for (Window& window : windows_) window = {window.memory};
+}
+
+std::list<Window>::iterator Windows::locate(const Window* window) {
+  const auto found =
+      std::ranges::find_if(windows_, [&](const Window& other) { return &other == window; });
+  require(found != windows_.end(), "the handle is not registered with this communicator");
+  return found;
+}
+
+bool Windows::overlaps_shared(std::span<std::byte> memory) const {
+  return std::ranges::any_of(windows_, [&](const Window& other) {
+    return other.shared && other.memory.data() < memory.data() + memory.size() &&
+           memory.data() < other.memory.data() + other.memory.size();
+  });
+}
+
+// A rank may call this alone, so it cannot wait for the peers to map the memory.
+Result ncclCommRegister(Comm* handle, void* start, std::size_t bytes, Window** made) {
+  return guarded(__func__, [&] {
+    Window*& window = output(made);
+    window = find(handle)->windows.add(range(start, bytes));
+  });
+}
+
+Result ncclCommWindowRegister(Comm* handle, void* start, std::size_t bytes, Window** made,
+                              int /*flags*/) {
+  return guarded(__func__, [&] {
+    const auto comm = find(handle);
+    output(made) = nullptr;
+    Window* const window = *made = comm->windows.add(range(start, bytes));
+    return perform({.comm = comm,
+                    .job = [comm, window] { comm->windows.share(window, *comm->communicator()); },
+                    .undo =
+                        [comm, window, made] {
+                          comm->windows.remove(window);
+                          *made = nullptr;
+                        }});
+  });
+}
+
+Result ncclCommDeregister(Comm* handle, Window* window) {
+  return deregister(__func__, handle, window);
+}
+
+Result ncclCommWindowDeregister(Comm* handle, Window* window) {
+  return deregister(__func__, handle, window);
+}
+
+}  // namespace weft::nccl
