@@ -27,6 +27,8 @@ set_tests_properties(ignored_error PROPERTIES
 add_test(NAME programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_test(NAME main_job COMMAND weftrun -n 3 $<TARGET_FILE:transformer_block>)
 
+include(nccl/tests.cmake)
+
 # MPI stays on this host, and a test that goes wrong ends soon.
 get_property(tests DIRECTORY PROPERTY TESTS)
 set_tests_properties(${tests} PROPERTIES TIMEOUT 600 ENVIRONMENT

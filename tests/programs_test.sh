@@ -2,18 +2,8 @@
 # Runs weftrun and weft-bench as a user would. Usage: programs_test.sh BIN_DIRECTORY
 set -uo pipefail
 PATH=$1:$PATH
-failures=0
-
-# expect STATUS PATTERN COMMAND...
-expect() {
-  local status=$1 pattern=$2 output
-  shift 2
-  output=$("$@" 2>&1)
-  if [[ $? != "$status" || ! $output =~ $pattern ]]; then
-    printf 'FAILED: %s\nexpected status %s and /%s/, got:\n%s\n' "$*" "$status" "$pattern" "$output"
-    failures=$((failures + 1))
-  fi
-}
+# shellcheck source=tests/expect.sh
+source "$(dirname "$0")/expect.sh"
 
 # Signals weftrun once its rank is running, and says whether the rank outlived it.
 # shellcheck disable=SC2317  # expect calls it.
