@@ -23,6 +23,10 @@ void Comm::connect(const std::function<Communicator()>& make) {
   communicator_ = std::move(made);
 }
 
+void Comm::finish_work(std::string_view function) const {
+  guarded(function, [&] { communicator()->flush(); });
+}
+
 void Comm::close(Work work) {
   std::unique_lock lock(mutex_);
   std::shared_ptr<Communicator> open = std::exchange(communicator_, nullptr);

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string_view>
 
 #include "nccl/abi.hpp"
 #include "nccl/reductions.hpp"
@@ -28,6 +29,8 @@ class Comm : public std::enable_shared_from_this<Comm> {
 
   /// Takes what `make` returns as its communicator, or what it throws as its error.
   void connect(const std::function<Communicator()>& make);
+  /// Waits for the work so far. A failure is only printed, since closing must go ahead.
+  void finish_work(std::string_view function) const;
   /// Lets go of the communicator. If its work is abandoned, that ends all waits on it.
   void close(Work work);
 

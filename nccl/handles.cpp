@@ -44,7 +44,7 @@ void close_all() {
     std::vector<std::future<void>> flushes;
     flushes.reserve(comms.size());
     for (const auto& comm : comms) {
-      flushes.push_back(comm->start([comm] { comm->communicator()->flush(); }));
+      flushes.push_back(comm->start([comm] { comm->finish_work("exit"); }));
     }
     for (const auto& flush : flushes) flush.wait_until(deadline);
     for (const auto& comm : comms) comm->close(Comm::Work::abandoned);

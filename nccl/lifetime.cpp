@@ -14,8 +14,7 @@ constexpr std::chrono::milliseconds patience_to_abort(500);
 constexpr std::chrono::seconds patience_to_destroy(5);
 
 void finish_and_retire(Comm& comm) {
-  // A communicator that has failed must still be destroyed, so its error is only printed.
-  guarded("ncclCommDestroy", [&] { comm.communicator()->flush(); });
+  comm.finish_work("ncclCommDestroy");
   retire(comm, Comm::Work::finished);
 }
 

@@ -18,11 +18,12 @@ export NCCL_TESTS_DEVICE=0
 
 # run RANKS PROGRAM MODE
 run() {
-  local log=$logs/$2-$1-$3.log verdict=FAILED flags
+  local log=$logs/$2-$1-$3.log verdict=FAILED ops=all flags
+  [[ $2 == sendrecv ]] && ops=sum  # It would repeat itself for each.
   read -ra flags <<<"${flags_of[$3]}"
   # Several mpiruns that start at once race for their session directory.
   OMPI_MCA_orte_tmpdir_base=$(mktemp -d -p "$scratch") "${launch[@]}" -n "$1" "$build/$2_perf" \
-    -d all -o all -r 1 -b 24 -e 7M -f 23 -w 0 -n 2 "${flags[@]}" >"$log" 2>&1 </dev/null &&
+    -d all -o "$ops" -r 1 -b 200 -e 4M -f 127 -w 0 -n 2 "${flags[@]}" >"$log" 2>&1 </dev/null &&
     grep -q 'Out of bounds values : 0 OK' "$log" && verdict=ok
   echo "$verdict: $2 on $1 ranks, $3: $(grep -cE '^ +[0-9]+ +[0-9]+ ' "$log") rows"
 }

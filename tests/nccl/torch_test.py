@@ -108,7 +108,7 @@ def check_premultiplied_sums() -> None:
 
 def check_graph_on_a_registered_pool() -> None:
     backend = dist.group.WORLD._get_backend(GPU)
-    pool = torch.cuda.MemPool(backend.mem_allocator)
+    pool = torch.cuda.MemPool()
     with torch.cuda.use_mem_pool(pool):
         tensor = torch.zeros(1 << 21, device=GPU)
     backend.register_mem_pool(pool, symm=True)
