@@ -81,13 +81,13 @@ Result ncclCommWindowRegister(Comm* handle, void* start, std::size_t bytes, Wind
     const auto comm = find(handle);
     output(made) = nullptr;
     Window* const window = *made = comm->windows.add(range(start, bytes));
-    return perform({.comm = comm,
-                    .job = [comm, window] { comm->windows.share(window, *comm->communicator()); },
-                    .undo =
-                        [comm, window, made] {
-                          comm->windows.remove(window);
-                          *made = nullptr;
-                        }});
+    const auto share = [comm, window] { comm->windows.share(window, *comm->communicator()); };
+    const auto undo = [comm, window, made] {
+      comm->windows.remove(window);
+      *made = nullptr;
+    };
+    // Even on a non-blocking communicator: PyTorch takes "in progress" for a failure here.
+    return perform({.comm = comm, .job = share, .undo = undo, .waits = true});
   });
 }
 

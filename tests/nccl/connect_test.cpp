@@ -66,6 +66,11 @@ TEST(Connect, WithoutBlocking) {
   for (Comm* comm : children) EXPECT_OK(state_after(Result::in_progress, comm));
   expect_sums_from_one_thread(adopt(children), 1);
 
+  on_each(parents, [](const Rank& self) {
+    Window* window = nullptr;
+    EXPECT_OK(ncclCommWindowRegister(self.comm, nullptr, 0, &window, 0));
+  });
+  for (Comm* comm : comms) EXPECT_OK(state_after(Result::in_progress, comm));
   expect_sums_from_one_thread(parents, 2);
   for (Comm* comm : comms) EXPECT_EQ(ncclCommFinalize(comm), Result::in_progress);
   for (Comm* comm : comms) EXPECT_OK(state_after(Result::in_progress, comm));
