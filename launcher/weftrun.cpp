@@ -12,6 +12,7 @@
 #include "launcher/child.hpp"
 #include "launcher/mpirun_command.hpp"
 #include "launcher/mps.hpp"
+#include "launcher/preload.hpp"
 #include "weft/devices.hpp"
 
 // NOLINTBEGIN(concurrency-mt-unsafe): only the main thread touches the environment.
@@ -84,6 +85,8 @@ int run(int argc, char** argv) {
       ->delimiter(',')
       ->check(CLI::Range(1, 4096))
       ->excludes(hosts, file);
+  bool nccl = false;
+  app.add_flag("--nccl", nccl, "Serve the program's NCCL calls with Weft");
   app.footer("PROGRAM [ARGUMENTS...] follow the options.");
   // CLI11 would take the program's own arguments apart, so it sees only the words before them.
   int own = 1;
@@ -95,7 +98,8 @@ int run(int argc, char** argv) {
   }
   CLI11_PARSE(app, own, argv);
   if (own == argc) throw std::invalid_argument("no program given; usage: weftrun -n N PROGRAM");
-  job.program.assign(argv + own, argv + argc);
+  if (nccl) job.program = preload_options(WEFT_NCCL_LIBRARY);
+  job.program.insert(job.program.end(), argv + own, argv + argc);
   return launch(job);
 }
 

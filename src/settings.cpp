@@ -105,7 +105,6 @@ Settings read_settings(const Options& options, const Environment& environment) {
     setting = *value;  // NOLINT(bugprone-optional-value-conversion): "auto" is an inner nullopt.
   };
   Options all = options;
-  std::optional<LogLevel> level;
   fill(all.backend, "WEFT_BACKEND", backend, "auto, cpu, cuda or hip");
   fill(all.device, "WEFT_DEVICE", whole_number, "a device number");
   fill(all.timeout, "WEFT_TIMEOUT", duration, "a time such as 500ms, 30s or 10min, or none");
@@ -116,14 +115,15 @@ Settings read_settings(const Options& options, const Environment& environment) {
   if (!all.host_id) all.host_id = environment("WEFT_HOST_ID");
   if (!all.interfaces) all.interfaces = environment("WEFT_INTERFACES");
   if (all.interfaces) all.interfaces = without_spaces(*all.interfaces);
-  fill(level, "WEFT_LOG", log_level, "debug, info, warn, error or off");
+  fill(all.proxies, "WEFT_PROXIES", whole_number, "a whole number");
+  fill(all.log_level, "WEFT_LOG", log_level, "debug, info, warn, error or off");
 
   all.timeout = timeout_of(all);
   if (all.timeout < milliseconds(0)) fail(ErrorCode::invalid_argument, "timeout is negative");
   if (const int teams = all.teams.value_or(1); teams < 1 || teams > 1024) {
     fail(ErrorCode::invalid_argument, "teams (WEFT_TEAMS) is ", teams, "; expected 1 to 1024");
   }
-  return {all, level.value_or(LogLevel::warn)};
+  return {all, all.log_level.value_or(LogLevel::warn)};
 }
 
 std::vector<std::string> misspelt_settings(const char* const* variables) {
@@ -147,8 +147,8 @@ Options inherit_settings(const Options& options, const Options& parent) {
   const auto pick = [&](auto member) { return options.*member ? options.*member : parent.*member; };
   const Options all{
       pick(&Options::backend),    pick(&Options::device),     pick(&Options::timeout),
-      pick(&Options::heap_limit), pick(&Options::teams),      pick(&Options::transport),
-      pick(&Options::host_id),    pick(&Options::interfaces), pick(&Options::gpu_direct)};
+      pick(&Options::heap_limit), pick(&Options::teams),      pick(&Options::log_level), pick(&Options::transport),
+      pick(&Options::host_id),    pick(&Options::interfaces), pick(&Options::gpu_direct), pick(&Options::proxies)};
   return read_settings(all, [](const char*) { return std::nullopt; }).options;
 }
 

@@ -11,6 +11,7 @@
 namespace weft {
 
 enum class Backend { cpu, cuda, hip };
+enum class LogLevel { debug, info, warn, error, off };
 
 WEFT_API std::string_view to_string(Backend backend);
 
@@ -28,10 +29,12 @@ struct Options {
   std::optional<std::chrono::milliseconds> timeout{};  ///< WEFT_TIMEOUT; zero waits for ever
   std::optional<std::size_t> heap_limit{};             ///< WEFT_HEAP_LIMIT, in bytes per rank
   std::optional<int> teams{};                          ///< WEFT_TEAMS: SMs, or CPU threads
+  std::optional<LogLevel> log_level{};                 ///< WEFT_LOG, for the whole process
   std::optional<Transport> transport{};                ///< WEFT_TRANSPORT
   std::optional<std::string> host_id{};     ///< WEFT_HOST_ID: ranks that differ share no memory
   std::optional<std::string> interfaces{};  ///< WEFT_INTERFACES: as in "eth0,mlx5_0:1"
   std::optional<bool> gpu_direct{};         ///< WEFT_GPU_DIRECT: the network uses GPU memory
+  std::optional<int> proxies{};  ///< WEFT_PROXIES: threads that drive the network
 };
 
 }  // namespace weft
