@@ -177,7 +177,8 @@ Rivals cuda_rivals(weft::Communicator& comm, weft::Stream stream) {
   check(cublasSetWorkspace(handle, workspace.get(), workspace_bytes));
   Rivals rivals{[cublas, workspace](const weft::Gemm& gemm) { run_cublas(cublas.get(), gemm); },
                 {}};
-  if (comm.size() == 1) return rivals;
+  // NCCL cannot be kept from mapping its peers on one GPU.
+  if (comm.size() == 1 || (hosts_of(comm) == 1 && !is_direct(comm))) return rivals;
 
   if (is_on_one_machine() && (comm.size() > std::ssize(weft::devices()) || hosts_of(comm) > 1))
     prepare_nccl_for_sharing(comm);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "bench/gpu.hpp"
 #include "bench/patterns.hpp"
@@ -70,16 +71,22 @@ Result run_case(const Context& context, const Workload& workload, const Buffers&
     };
     contestants["copy"] = aggregate(context, copy, own, pitch, nullptr);
   }
-  // The rate of the bus: every rank's copy engine reads the message's size from host memory.
+  // The rate of the bus: every rank's copy engine moves the message's size over it, all one way
+  // or else half each way.
   const bool uses_bus =
       on_gpu(context.comm) && hosts_of(context.comm) == 1 && !is_direct(context.comm);
   std::vector<std::byte> on_host(config.peers && uses_bus ? workload.bytes : 0);
   const auto pinned = on_host.empty() ? nullptr : pin(context.comm, on_host);
   if (pinned) {
-    contestants["pcie"] = [&] {
-      weft::copy_bytes(on_host.data(), own.recv.get(), on_host.size(), context.comm,
-                       context.stream);
+    const auto over_bus = [&](bool inwards) {
+      return [&, inwards] {
+        const std::array<void*, 2> ends{own.recv.get(), on_host.data()};
+        weft::copy_bytes(ends.at(inwards ? 1 : 0), ends.at(inwards ? 0 : 1), on_host.size(),
+                         context.comm, context.stream);
+      };
     };
+    contestants["pcie"] = over_bus(true);
+    contestants["pcie_duplex"] = over_bus(context.comm.rank() % 2 == 0);
   }
   Times times = race(context, contestants);
   for (auto& [name, us] : times) us /= config.aggregate;

@@ -10,6 +10,7 @@ namespace {
 
 using device::Weave;
 
+constexpr Index least_band_bytes = 512 << 10;
 constexpr Index row_multiple = 8;  // Of elements, so that a band's rows begin on 16 bytes.
 
 Index pitch_of(Index columns) {
@@ -42,14 +43,13 @@ class Pipeline {
            bool is_staged, std::string_view advice = "")
       : call_(call), state_(call.state()) {
     // The first band's product and the last one's journey overlap with nothing.
-    constexpr Index wanted_bands = 12;
-    constexpr Index least_bytes = 512 << 10;
+    const Index wanted_bands = getenv("X_B") ? atoi(getenv("X_B")) : 12;
     const Index room = std::min(gemm.tuning.staging_bytes.value_or(place_bytes()), place_bytes());
     line_bytes = std::max<Index>(line_bytes, 1);
     const Index fitting = is_staged ? room / line_bytes : extent + grain;
-    call.check().require(fitting > 0, "across hosts, ", line_bytes, " bytes travel together, ",
+    call.check().require(fitting > 0, "over a slow link, ", line_bytes, " bytes travel together, ",
                          "which do not fit the ", room, " bytes of staging memory", advice);
-    length_ = round_up(std::max(ceil_div(extent, wanted_bands), ceil_div(least_bytes, line_bytes)),
+    length_ = round_up(std::max(ceil_div(extent, wanted_bands), ceil_div(least_band_bytes, line_bytes)),
                        grain);
     for (const Index multiple : {grain, row_multiple, Index{1}}) {
       if (length_ > fitting && fitting >= multiple) length_ = fitting / multiple * multiple;
@@ -59,6 +59,7 @@ class Pipeline {
     const int teams = state_.machine.teams;
     forks_ = bands_ > 1 && state_.machine.backend != Backend::cpu && teams >= 4;
     carriers_ = forks_ ? std::max(teams / 12, 2) : teams;
+    if (forks_ && getenv("X_C")) carriers_ = atoi(getenv("X_C"));
   }
 
   [[nodiscard]] Index bands() const { return bands_; }
@@ -138,6 +139,11 @@ GemmPlan multiply_strips(const GemmCall& call, const Gemm& gemm, Index stride, I
 }
 
 }  // namespace
+
+bool goes_in_bands(const GemmCall& call, Shape whole, Type type) {
+  const bool is_long = whole.elements() >= 4 * least_band_bytes / size_of(type);
+  return call.state().spans_hosts() || (call.machine().through_host && call.size() > 1 && is_long);
+}
 
 GemmPlan multiply_and_send(const GemmCall& call, const Gemm& gemm, const Outflow& outflow,
                            const Call& description) {

@@ -6,11 +6,14 @@
 #include "collectives/cargo.hpp"
 #include "collectives/gemm_call.hpp"
 
-// Fused operations that span hosts. The product is cut into *bands*, and one band travels while
+// Fused operations over slow links: between hosts, or through host memory. The product is cut into *bands*, and one band travels while
 // another is multiplied. On a GPU a few teams do the travelling, on a stream of their own. The
 // arguments have been checked.
 
 namespace weft {
+
+/// Whether a call that moves a `whole` matrix of this type goes in bands.
+bool goes_in_bands(const GemmCall& call, Shape whole, Type type);
 
 /// Blocks of the ranks' products, and where they go.
 struct Section {

@@ -21,7 +21,8 @@ Shape trip_shape(Shape block, Index bytes, int element_bytes) {
 Convoy::Convoy(detail::State& state, Stream stream, int teams)
     : terrain_{state.mesh->hosts(), state.rank(), state.depot},
       launcher_(state, stream),
-      message_bytes_(state.machine.backend == Backend::cpu ? 512 << 10 : 2 << 20),
+      message_bytes_(state.machine.backend == Backend::cpu && state.spans_hosts()
+ ? state.mesh->network()->proxies() * (256 << 10) : 2 << 20),
       teams_(teams) {}
 
 void Convoy::add(Cargo cargo) {
@@ -44,7 +45,7 @@ void Convoy::add(Cargo cargo) {
     const Rect piece = all_of(each).moved(i / across * each.rows, i % across * each.columns);
     Trip trip =
         plan_trip(terrain_, load->cargo, intersect(piece, all_of(block)), trips_++ % Depot::bays);
-    if (i == 0) add_greetings(terrain_, trip);
+    if (i == 0 && hosts.count() > 1) add_greetings(terrain_, trip);
     if (i == 0 && load->cargo.before) {
       launcher_.flush();
       load->cargo.before();
@@ -59,6 +60,10 @@ void Convoy::finish() {
 }
 
 void Convoy::take_turns() {
+  if (terrain_.hosts.count() == 1) {
+    launcher_.enter(underway_.back().load->context);
+    launcher_.meet();
+  }
   // Trips end in order, so that they leave their bays, and their cargoes are used, in order.
   for (Underway& underway : std::views::reverse(underway_)) {
     const bool is_oldest = &underway == &underway_.front();
@@ -67,6 +72,7 @@ void Convoy::take_turns() {
                      [](const auto& step) { return std::holds_alternative<Wave>(step); });
     if (is_oldest || !would_end) advance(underway);
   }
+  launcher_.pause();
   const Underway& oldest = underway_.front();
   if (oldest.next < oldest.trip.size()) return;
   launcher_.flush();
@@ -83,12 +89,13 @@ void Convoy::advance(Underway& underway) {
       launcher_.haul(*haul);
     } else if (auto* posting = std::get_if<Posting>(&step)) {
       posting->message.signature = underway.load->context.signature;
-      launcher_.post(*posting);
+      launcher_.post_in_stripes(*posting);
     } else if (std::holds_alternative<Meeting>(step)) {
       launcher_.meet();
-    } else {
+    } else if (std::holds_alternative<Pause>(step)) {
       launcher_.pause();
-      if (std::holds_alternative<Wave>(step)) break;
+    } else {
+      break;
     }
   }
   underway.ticket = launcher_.ticket();

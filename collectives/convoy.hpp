@@ -30,7 +30,7 @@ class Convoy {
     Trip trip;
     bool is_last;
     std::size_t next = 0;
-    int ticket = 0;  ///< Of its last wave.
+    RelayLauncher::Ticket ticket{};  ///< Of its last wave.
   };
 
   /// Takes each trip on to its next wave, the newest first.

@@ -88,7 +88,7 @@ void launch_across_hosts(detail::State& state, std::span<const Collective> colle
 void post_messages(detail::State& state, std::span<const Message> remote, MessageJob& job,
                    Stream stream) {
   using device::Order;
-  job.desk = state.depot.desk;
+  job.desk = state.depot.desks;
   job.servers = std::min(state.machine.teams, device::Desk::most_servers);
   job.teams = std::max(job.teams, job.servers);
   job.remote_signature = remote.front().signature;

@@ -66,7 +66,7 @@ GemmPlan run_exchange(std::string_view name, const Gemm& gemm, Call description,
 
   description.type = gemm.out.type;
   description.shape = layout.whole;
-  if (call.state().spans_hosts()) {
+  if (goes_in_bands(call, layout.whole, gemm.out.type)) {
     return multiply_and_send(call, gemm, outflow_of(layout, gemm.out, call), description);
   }
 

@@ -47,13 +47,13 @@ device::GemmJob identity_job(const GemmCall& call, const ConstMatrix& send, cons
   return job;
 }
 
-/// Across hosts, the norm follows the sum in a kernel of its own.
+/// Over slow links, the norm follows the sum in a kernel of its own.
 void normalise(const GemmCall& call, const Matrix& sum, const RmsNorm& norm) {
   if (sum.shape().empty()) return;
   call.launch_identity(identity_job(call, sum, sum, output_of(sum), norm), {});
 }
 
-GemmPlan run_across_hosts(const GemmCall& call, Route::Kind kind, const Gemm& gemm, Shape product,
+GemmPlan run_in_bands(const GemmCall& call, Route::Kind kind, const Gemm& gemm, Shape product,
                           const RmsNorm* norm) {
   Outflow outflow{Cargo::whole, product, product, {}, {{product, {all_of(product)}, {gemm.out}}}};
   if (kind == Route::reduce_scatter) {
@@ -97,7 +97,7 @@ GemmPlan run(std::string_view name, Route::Kind kind, Gemm gemm, const RmsNorm* 
   }
 
   if (call.rank() != 0) gemm.row_bias = gemm.column_bias = {};
-  if (call.state().spans_hosts()) return run_across_hosts(call, kind, gemm, product, norm);
+  if (goes_in_bands(call, product, gemm.out.type)) return run_in_bands(call, kind, gemm, product, norm);
 
   const bool alone = call.size() == 1;
   device::GemmJob job =

@@ -30,6 +30,7 @@ struct Haul {
 
   Lines from;
   Lines to;
+  std::byte* also;  ///< Gets a fold's result too, unless it is null.
   Lines own;                    ///< Stands in for one of the terms.
   const std::uint64_t* scales;  ///< Of the terms of a premultiplied sum.
   int rows;
@@ -42,10 +43,12 @@ struct Haul {
   Op op;
 };
 
-/// An order for the proxy, whose place and length the kernel may have to read.
+/// An order for a proxy, whose place and length the kernel may have to read.
 struct Posting {
   Message message;
   device::Order::Kind kind;
+  std::uint8_t proxy = 0;   ///< These two are filled in at the launch.
+  std::uint8_t number = 0;  ///< Among the launch's orders for that proxy.
 };
 
 /// One launch, which does up to four things in this order: posts orders for what earlier launches
@@ -53,13 +56,19 @@ struct Posting {
 struct RelayJob {
   static constexpr int no_wait = -1;
 
+  /// What it has to do with one proxy.
+  struct Dealings {
+    int orders = 0;
+    int left_open = no_wait;  ///< It awaits all orders but so many.
+  };
+
   device::Peers peers;
-  device::Desk* desk;
+  device::Desk* desks;
   std::uint32_t signature;
   Type type;
   Reduction::Scale scale;
   int teams;
-  int left_open;  ///< It awaits all orders but so many.
+  std::array<Dealings, device::most_proxies> dealings;
   bool meets;     ///< Then its neighbours launch as many teams.
   int posting_count;
   int haul_count;

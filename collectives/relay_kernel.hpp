@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "collectives/reducers.hpp"
 #include "collectives/relay_job.hpp"
@@ -22,17 +23,21 @@ class Relay {
         crew_(team),
         index_(index),
         job_(job),
-        channel_(team, index, job.peers, job.peers.segments),
-        next_piece_(team.lane() / Crew<Team>::lanes * job.teams + index) {}
+        channel_(team, index, job.peers, job.peers.segments) {}
 
   WEFT_DEVICE void run() {
     channel_.open();
     channel_.begin_call(job_.signature);
-    const std::uint32_t posted = post();
-    if (job_.left_open != RelayJob::no_wait) await(posted - job_.left_open);
+    const Counts before = counts_of(index_);
+    channel_.settle();
+    if (job_.posting_count > 0 && !channel_.failed()) post(before);
+    await(before);
     if (job_.meets) channel_.exchange();
     WEFT_NO_UNROLL
-    for (int i = 0; i < job_.haul_count && !channel_.failed(); ++i) carry(job_.hauls[i]);
+    for (int i = 0; i < job_.haul_count && !channel_.failed(); ++i) {
+      // Half the crews go backwards, so that a bus carries reads and writes at once.
+      carry(job_.hauls[(crew_number() + job_.peers.rank) % 2 == 0 ? i : job_.haul_count - 1 - i]);
+    }
     channel_.close();
   }
 
@@ -52,56 +57,66 @@ class Relay {
     }
   };
 
-  /// Each team has its own copy of the count of orders, so that none reads what another is raising.
-  /// It also keeps the copies of teams that this launch lacks.
-  WEFT_DEVICE std::uint32_t post() {
-    const auto count_of = [&](int team) {
-      return reinterpret_cast<std::uint32_t*>(job_.peers.home + Mailboxes::orders_offset(team));
-    };
-    const std::uint32_t before = *count_of(index_);
-    const std::uint32_t after = before + job_.posting_count;
-    channel_.settle();
-    if (after == before || channel_.failed()) return after;
+  /// How many orders each proxy has been given.
+  using Counts = std::array<std::uint32_t, most_proxies>;
+
+  /// Each team has its own copy, so that none reads what another is raising.
+  [[nodiscard]] WEFT_DEVICE Counts& counts_of(int team) const {
+    return *reinterpret_cast<Counts*>(job_.peers.home + Mailboxes::orders_offset(team));
+  }
+
+  [[nodiscard]] WEFT_DEVICE int crew_number() const { return team_.lane() / Crew<Team>::lanes; }
+
+  WEFT_DEVICE void post(const Counts& before) const {
+    Counts after = before;
+    for (int proxy = 0; proxy < most_proxies; ++proxy) after[proxy] += job_.dealings[proxy].orders;
     if (index_ == 0) {
       share_out(team_, job_.posting_count, [&](int i) {
-        const auto& [message, kind] = job_.postings[i];
+        const auto& [message, kind, proxy, number] = job_.postings[i];
         const Range range = message.range();
-        job_.desk->orders[(before + i) % Desk::most_orders] = {
+        job_.desks[proxy].orders[(before[proxy] + number) % Desk::most_orders] = {
             message.data + range.first, range.count, message.signature,
             static_cast<std::uint16_t>(message.peer), kind};
       });
       team_.sync();
-      if (team_.lane() == 0) store_release(&job_.desk->posted, after);
+      share_out(team_, most_proxies, [&](int proxy) {
+        if (after[proxy] != before[proxy]) store_release(&job_.desks[proxy].posted, after[proxy]);
+      });
     }
+    // A team also keeps the copies of those that this launch lacks.
     share_out(team_, ceil_div(job_.peers.mailboxes.teams - index_, job_.teams),
-              [&](int i) { *count_of(index_ + i * job_.teams) = after; });
-    return after;
+              [&](int i) { counts_of(index_ + i * job_.teams) = after; });
   }
 
-  WEFT_DEVICE void await(std::uint32_t orders) {
-    if (team_.lane() == 0) {
-      channel_.receive([&] {
-        const auto ahead = static_cast<std::int32_t>(load_acquire(&job_.desk->done) - orders);
+  /// A wait for a proxy shows as one for this rank itself.
+  WEFT_DEVICE void await(const Counts& before) {
+    for (int proxy = 0; proxy < most_proxies && team_.lane() == 0; ++proxy) {
+      const auto [orders, left_open] = job_.dealings[proxy];
+      if (left_open == RelayJob::no_wait) continue;
+      channel_.receive([&, wanted = before[proxy] + orders - left_open] {
+        const auto ahead = static_cast<std::int32_t>(load_acquire(&job_.desks[proxy].done) - wanted);
         return ahead >= 0 ? 0 : only(job_.peers.rank);
       });
     }
     channel_.settle();
   }
 
-  /// The pieces of all hauls are dealt to the crews of all teams.
-  WEFT_DEVICE void carry(const Haul& haul) {
+  /// Its pieces are dealt to the crews of all teams, each haul's from another crew on.
+  WEFT_DEVICE void carry(const Haul& haul) const {
     const int on_gpu = haul.kind == Haul::copy ? 4 << 10 : 1 << 10;
     const int most = Team::lanes == 1 ? 128 << 10 : on_gpu;
     const int per_row = ceil_div(haul.bytes, most);
     const int rows = std::max(most / haul.bytes, 1);
     const int pieces = ceil_div(haul.rows, rows) * per_row;
+    const int crews = job_.teams * Crew<Team>::per_team;
+    const int turn = static_cast<int>(&haul - job_.hauls.data()) * crews / job_.haul_count;
     WEFT_NO_UNROLL
-    for (; next_piece_ < pieces; next_piece_ += job_.teams * Crew<Team>::per_team) {
-      const int row = next_piece_ / per_row * rows;
-      const int byte = next_piece_ % per_row * most;
+    for (int piece = (crew_number() * job_.teams + index_ + turn) % crews; piece < pieces;
+         piece += crews) {
+      const int row = piece / per_row * rows;
+      const int byte = piece % per_row * most;
       carry(haul, row, byte, {std::min(rows, haul.rows - row), std::min(most, haul.bytes - byte)});
     }
-    next_piece_ -= pieces;
   }
 
   WEFT_DEVICE void carry(const Haul& haul, int row, int byte, Extent extent) const {
@@ -110,7 +125,10 @@ class Relay {
     };
     switch (haul.kind) {
       case Haul::copy: return copy_rows(crew_, rows_of(haul.from), extent, rows_of(haul.to));
-      case Haul::fold: return fold({haul, row, byte}, extent, {rows_of(haul.to)});
+      case Haul::fold: {
+        const std::array to{rows_of(haul.to), rows_of({haul.also, haul.to.pitch, 0})};
+        return fold({haul, row, byte}, extent, {to.data(), haul.also != nullptr ? 2U : 1U});
+      }
       case Haul::scale:
         *reinterpret_cast<std::uint64_t*>(haul.to.data) = wide_scale(job_.scale);
         return;
@@ -118,7 +136,7 @@ class Relay {
     }
   }
 
-  WEFT_DEVICE void fold(const TermList& terms, Extent extent, const std::array<Rows, 1>& to) const {
+  WEFT_DEVICE void fold(const TermList& terms, Extent extent, std::span<const Rows> to) const {
     const Haul& haul = terms.haul;
     const auto with_reducer = [&](const auto& action) WEFT_INLINED {
       return visit(job_.type, [&](auto tag) WEFT_INLINED {
@@ -148,7 +166,6 @@ class Relay {
   int index_;
   const RelayJob& job_;
   Channel<Team> channel_;
-  int next_piece_;
 };
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <tuple>
 
@@ -11,6 +13,9 @@ namespace weft {
 /// Packs steps into as few launches of the relay kernel as keep their order.
 class RelayLauncher {
  public:
+  /// How many orders each proxy has been given.
+  using Ticket = std::array<int, device::most_proxies>;
+
   /// What the steps of one launch have in common.
   struct Context {
     std::uint32_t signature;
@@ -22,7 +27,7 @@ class RelayLauncher {
   RelayLauncher(detail::State& state, Stream stream)
       : state_(state), kernels_(kernels_for(state.device->info()).plain), stream_(stream) {
     job_.peers = state.peers;
-    job_.desk = state.depot.desk;
+    job_.desks = state.depot.desks;
     clear();
   }
 
@@ -34,20 +39,31 @@ class RelayLauncher {
     context_ = context;
   }
 
-  void post(const Posting& posting) {
-    begin(Stage::posts, job_.posting_count == std::ssize(job_.postings));
-    job_.postings.at(job_.posting_count++) = posting;
-    ++posted_;
+  /// For the first proxy.
+  void post(const Posting& posting) { post(posting, 0); }
+
+  /// Shares a long transfer out among the proxies.
+  void post_in_stripes(Posting posting) {
+    constexpr Index least_bytes = 32 << 10;
+    Message& message = posting.message;
+    Index left = message.bytes;
+    const Index stripes = std::clamp<Index>(left / least_bytes, 1, network().proxies());
+    const Index each = ceil_div(left, stripes);
+    for (int proxy = 0; proxy < stripes; ++proxy, left -= each, message.data += each) {
+      message.bytes = std::min(each, left);
+      post(posting, proxy);
+    }
   }
 
-  /// How many orders have been posted.
-  [[nodiscard]] int ticket() const { return posted_; }
+  [[nodiscard]] const Ticket& ticket() const { return posted_; }
 
-  void await(int ticket) {
-    if (ticket <= awaited_) return;
-    begin(Stage::awaits, false);
-    awaited_ = ticket;
-    job_.left_open = posted_ - ticket;
+  void await(const Ticket& ticket) {
+    for (int proxy = 0; proxy < device::most_proxies; ++proxy) {
+      if (ticket.at(proxy) <= awaited_.at(proxy)) continue;
+      begin(Stage::awaits, false);
+      awaited_.at(proxy) = ticket.at(proxy);
+      job_.dealings.at(proxy).left_open = posted_.at(proxy) - ticket.at(proxy);
+    }
   }
 
   void meet() {
@@ -70,7 +86,7 @@ class RelayLauncher {
     job_.type = context_.type;
     job_.scale = context_.scale;
     job_.teams = stage_ >= Stage::meets ? context_.teams : 1;
-    if (job_.posting_count > 0) announce();
+    announce();
     kernels_.launch(job_, stream_);
     clear();
   }
@@ -83,14 +99,27 @@ class RelayLauncher {
     stage_ = stage;
   }
 
+  [[nodiscard]] Network& network() const { return *state_.mesh->network(); }
+
+  void post(Posting posting, int proxy) {
+    begin(Stage::posts, job_.posting_count == std::ssize(job_.postings));
+    posting.proxy = static_cast<std::uint8_t>(proxy);
+    posting.number = static_cast<std::uint8_t>(job_.dealings.at(proxy).orders++);
+    job_.postings.at(job_.posting_count++) = posting;
+    ++posted_.at(proxy);
+  }
+
   void announce() const {
-    Network& network = *state_.mesh->network();
-    state_.device->is_capturing() ? network.expect_replays() : network.expect(job_.posting_count);
+    for (int proxy = 0; proxy < device::most_proxies; ++proxy) {
+      const int orders = job_.dealings.at(proxy).orders;
+      if (orders == 0) continue;
+      state_.device->is_capturing() ? network().expect_replays(proxy) : network().expect(proxy, orders);
+    }
   }
 
   void clear() {
     stage_ = Stage::empty;
-    job_.left_open = RelayJob::no_wait;
+    job_.dealings = {};
     job_.meets = false;
     job_.posting_count = job_.haul_count = 0;
   }
@@ -101,8 +130,8 @@ class RelayLauncher {
   Context context_{};
   RelayJob job_{};
   Stage stage_ = Stage::empty;
-  int posted_ = 0;
-  int awaited_ = 0;
+  Ticket posted_{};
+  Ticket awaited_{};
 };
 
 }  // namespace weft

@@ -37,7 +37,7 @@ class SuppliedGemm {
   }
 
   [[nodiscard]] GemmPlan run() const {
-    if (call_.state().spans_hosts()) return run_across_hosts();
+    if (goes_in_bands(call_, whole_, gemm_.a.type)) return run_in_bands();
     const SupplySizes sizes = plan_sizes();
     const Index each = request_.gathered ? std::max<Index>(sizes.rows.length, 1)
                                          : rows_per_launch(call_.machine(), sizes);
@@ -87,7 +87,7 @@ class SuppliedGemm {
             .axis = request_.dealt ? other(request_.joined) : request_.joined};
   }
 
-  [[nodiscard]] GemmPlan run_across_hosts() const {
+  [[nodiscard]] GemmPlan run_in_bands() const {
     const Matrix part = as_cargo(gemm_.a);
     Inflow inflow{Cargo::gathered, multiplied_, multiplied_by(0),
                   request_.joined, {part},      request_.gathered};

@@ -14,11 +14,6 @@ constexpr Index short_train_bytes = 32 << 10;
 /// A shorter slice is not worth a rail of its own.
 constexpr Index least_slice_bytes = 8 << 10;
 
-Matrix clipped(const Matrix& block, const Rect& piece) {
-  const Rect inside = intersect(piece, all_of(block.shape()));
-  return block.part(inside.empty() ? Rect{} : inside);
-}
-
 Index bytes_of(const Matrix& view) { return view.shape().elements() * size_of(view.type); }
 
 /// Each block crosses straight from its sender to its receiver.
@@ -27,7 +22,7 @@ Trip plan_pairs(const Terrain& terrain, const Cargo& cargo, const Rect& piece, i
   const int rank = terrain.rank;
   const int ranks = hosts.ranks();
   TripWriter trip(terrain, cargo, bay);
-  const Index room = round_up(piece.shape().elements() * cargo.element_bytes(), depot_alignment);
+  const Index room = trip.room_for(piece);
   const Index inboxes = trip.take_shelf(hosts.most() * room);
   std::byte* const leaving = trip.take_wire(ranks * room);
   std::byte* const arriving = trip.take_wire(ranks * room);
@@ -107,20 +102,14 @@ class TrainPlanner {
 
   void couple(int owner, int agent, const Rect& piece) {
     cars_.push_back({owner, agent, piece, lengths_[agent]});
-    lengths_[agent] += round_up(piece.shape().elements() * cargo_.element_bytes(), depot_alignment);
+    lengths_[agent] += trip_.room_for(piece);
   }
 
   void couple_slices(const Rect& piece) {
     const Index bytes = piece.shape().elements() * cargo_.element_bytes();
     const Index slices = std::clamp<Index>(bytes / least_slice_bytes, 1, hosts_.fewest());
-    const Shape each = piece.rows >= slices
-                           ? Shape{ceil_div(piece.rows, slices), 0}
-                           : Shape{0, round_up(ceil_div(piece.columns, slices), depot_alignment)};
     for (int agent = 0; agent < slices; ++agent) {
-      const Rect slice{piece.row, piece.column, each.rows > 0 ? each.rows : piece.rows,
-                       each.rows > 0 ? piece.columns : each.columns};
-      couple(cargo_.source.value_or(0), agent,
-             intersect(piece, slice.moved(agent * each.rows, agent * each.columns)));
+      couple(cargo_.source.value_or(0), agent, slice_of(piece, agent, slices));
     }
   }
 
@@ -175,9 +164,9 @@ class TrainPlanner {
     neighbours > 1 ? trip_.meet() : trip_.pause();
     for (const Car& car : cars_) {
       if (car.agent != place_) continue;
-      trip_.fold({trip_.own_shelf(inboxes + car.offset), room_, neighbours, place_, sent(car)},
+      trip_.fold({trip_.own_shelf(inboxes + car.offset), room_, neighbours, place_, sent(car), trip_.own_shelf(scales)},
                  train_ + car.offset, op == Op::average && !divides_first() ? Op::sum : op,
-                 hosts_.ranks(), trip_.own_shelf(scales));
+                 hosts_.ranks());
     }
   }
 
@@ -268,7 +257,9 @@ Index trip_bytes(const Hosts& hosts, Cargo::Form form, Index message_bytes) {
   const Index agents = hosts.fewest();
   const Index most = hosts.most();
   Index bytes = 0;
-  if (form == Cargo::paired) {
+  if (hosts.count() == 1) {
+    bytes = room / (form == Cargo::whole ? 4 : most + 1);
+  } else if (form == Cargo::paired) {
     bytes = std::min(room / (2 * Index{hosts.ranks()}), message_bytes);
   } else if (form == Cargo::whole) {
     // A slice may be twice its share, if it is cut by rows.
@@ -288,6 +279,7 @@ Index trip_bytes(const Hosts& hosts, Cargo::Form form, Index message_bytes) {
 }
 
 Trip plan_trip(const Terrain& terrain, const Cargo& cargo, const Rect& piece, int bay) {
+  if (terrain.hosts.count() == 1) return plan_trip_within_host(terrain, cargo, piece, bay);
   return cargo.form == Cargo::paired ? plan_pairs(terrain, cargo, piece, bay)
                                      : TrainPlanner(terrain, cargo, piece, bay).plan();
 }

@@ -19,7 +19,7 @@ struct Meeting {};
 /// The hauls that follow may use the results of those before.
 struct Pause {};
 /// The postings since the last wave travel together, and what follows waits for them. Other trips
-/// go on meanwhile.
+/// go on meanwhile. On one host, there is a meeting before a trip and at each wave instead.
 struct Wave {};
 
 /// All ranks' trips have equally many waves, and neighbours' the same meetings between them.
@@ -38,6 +38,9 @@ struct Terrain {
 Index trip_bytes(const Hosts& hosts, Cargo::Form form, Index message_bytes);
 
 Trip plan_trip(const Terrain& terrain, const Cargo& cargo, const Rect& piece, int bay);
+
+/// For a communicator on one host, whose shelves are slow and whose wire is its own fast memory.
+Trip plan_trip_within_host(const Terrain& terrain, const Cargo& cargo, const Rect& piece, int bay);
 
 /// Makes the first wave pass round the ring of hosts, so that some rank notices if calls disagree.
 void add_greetings(const Terrain& terrain, Trip& trip);

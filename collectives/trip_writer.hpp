@@ -11,6 +11,21 @@ namespace weft {
 /// A piece of a block that lies dense in the depot begins on a multiple of this.
 inline constexpr Index depot_alignment = 64;
 
+inline Matrix clipped(const Matrix& block, const Rect& piece) {
+  const Rect inside = intersect(piece, all_of(block.shape()));
+  return block.part(inside.empty() ? Rect{} : inside);
+}
+
+/// One of `count` slices of a piece, of which the first is the largest.
+inline Rect slice_of(const Rect& piece, Index number, Index count) {
+  if (piece.rows >= count) {
+    const Index rows = ceil_div(piece.rows, count);
+    return intersect(piece, {piece.row + number * rows, piece.column, rows, piece.columns});
+  }
+  const Index columns = round_up(ceil_div(piece.columns, count), depot_alignment);
+  return intersect(piece, {piece.row, piece.column + number * columns, piece.rows, columns});
+}
+
 /// What a fold combines: `count` dense terms, of which `own` stands in for one.
 struct Terms {
   std::byte* first;
@@ -18,6 +33,7 @@ struct Terms {
   Index count;
   Index own_term;
   Matrix own;
+  const std::byte* scales = nullptr;
 };
 
 /// Hands out a trip's room in the depot, and notes down its steps. Empty ones are left out.
@@ -29,6 +45,10 @@ class TripWriter {
         place_(terrain.hosts.place_of(terrain.rank)),
         shelf_end_(bay * Depot::bay_bytes),
         wire_end_(shelf_end_) {}
+
+  [[nodiscard]] Index room_for(const Rect& piece) const {
+    return round_up(piece.shape().elements() * cargo_.element_bytes(), depot_alignment);
+  }
 
   /// Neighbours must ask for the same sizes in the same order, to get the same offsets.
   Index take_shelf(Index bytes) { return take(shelf_end_, bytes); }
@@ -64,11 +84,12 @@ class TripWriter {
   }
 
   void fold(const Terms& terms, std::byte* to, Op op, int divisor,
-            const std::byte* scales = nullptr) {
+            std::byte* also = nullptr) {
     Haul haul = haul_of(Haul::fold, dense(terms.first, terms.own), dense(to, terms.own));
     haul.from.step = terms.step;
     haul.own = lines_of(terms.own);
-    haul.scales = reinterpret_cast<const std::uint64_t*>(scales);
+    haul.scales = reinterpret_cast<const std::uint64_t*>(terms.scales);
+    haul.also = also;
     haul.terms = static_cast<std::int16_t>(terms.count);
     haul.own_term = static_cast<std::int16_t>(terms.own_term);
     haul.divisor = static_cast<std::int16_t>(divisor);

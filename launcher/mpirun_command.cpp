@@ -92,7 +92,7 @@ std::vector<std::string> mpirun_command(const Host& host, const Job& job,
     add(forwarded(variables));
     if (!job.simulated_hosts.empty()) {
       add({"-x", "WEFT_HOST_ID=simulated-" + std::to_string(group), "-x", "WEFT_INTERFACES=lo",
-           "-x", "UCX_TLS=tcp"});
+           "-x", "UCX_NET_DEVICES=lo", "-x", "UCX_TLS=tcp"});
     }
     add(job.program);
   }

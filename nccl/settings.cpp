@@ -1,5 +1,7 @@
 #include "nccl/settings.hpp"
 
+#include <net/if.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cctype>
@@ -7,6 +9,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
+#include <sstream>
 #include <string>
 
 #include "nccl/api.hpp"
@@ -46,6 +50,32 @@ std::optional<LogLevel> log_level() {
   return level == "none" ? LogLevel::off : LogLevel::warn;
 }
 
+/// NCCL_SOCKET_IFNAME lists the beginnings of names; after "^" those to leave out, and after "="
+/// whole names.
+std::optional<std::string> interfaces() {
+  const char* const value = std::getenv("NCCL_SOCKET_IFNAME");  // NOLINT(concurrency-mt-unsafe)
+  if (value == nullptr || *value == '\0' || !variable("WEFT_INTERFACES").empty()) return std::nullopt;
+  std::string_view list = value;
+  const auto take = [&](char sign) { return list.starts_with(sign) && (list.remove_prefix(1), true); };
+  const bool excludes = take('^');
+  const bool exact = take('=');
+  const auto is_listed = [&](std::string_view name) {
+    std::istringstream words{std::string(list)};
+    for (std::string word; std::getline(words, word, ',');) {
+      if (exact ? name == word : name.starts_with(word)) return true;
+    }
+    return false;
+  };
+  std::string chosen;
+  const std::shared_ptr<struct if_nameindex> all(if_nameindex(), if_freenameindex);
+  for (const auto* one = all.get(); one != nullptr && one->if_name != nullptr; ++one) {
+    if (is_listed(one->if_name) != excludes) chosen.append(chosen.empty() ? "" : ",").append(one->if_name);
+  }
+  if (!chosen.empty()) return chosen;
+  throw Error(ErrorCode::invalid_argument,
+              "NCCL_SOCKET_IFNAME is '" + std::string(value) + "', which leaves no interface");
+}
+
 /// It is how a user tells that the preload has worked.
 void announce_once() {
   static std::atomic_flag announced;
@@ -65,7 +95,7 @@ Config complete(const Config* given) {
 
 Options environment_options() {
   announce_once();
-  Options options{.log_level = log_level()};
+  Options options{.log_level = log_level(), .interfaces = interfaces()};
   if (variable("WEFT_TIMEOUT").empty()) options.timeout = std::chrono::milliseconds(0);
   return options;
 }

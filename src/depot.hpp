@@ -8,7 +8,7 @@
 
 namespace weft {
 
-/// The staging memory of a communicator that spans hosts. Neighbours reach a rank's *shelf*, and
+/// The staging memory of a communicator that spans hosts, or goes through host memory. Neighbours reach a rank's *shelf*, and
 /// the network its *wire*. Each is divided into bays, one for each part of a call that is under
 /// way.
 struct Depot {
@@ -19,7 +19,8 @@ struct Depot {
   std::vector<std::byte*> shelves;  ///< By place.
   std::byte* wire = nullptr;
   bool wire_is_open = false;  ///< It follows the shelf, so neighbours reach it too.
-  device::Desk* desk = nullptr;
+  device::Desk* desks = nullptr;  ///< Null on one host, where the wire is device memory:
+  Memory own_wire{};              ///< this.
 };
 
 /// Collective. The memory lives as long as the segments and the mesh.

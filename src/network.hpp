@@ -17,11 +17,11 @@ struct Parting {
   bool disagreed = false;     ///< With the culprit's call.
 };
 
-/// A rank's way to other hosts: a proxy thread that carries out its kernels' orders. A transport
+/// A rank's way to other hosts: proxy threads that carry out its kernels' orders. A transport
 /// implements it. Any thread may call these.
 class Network {
  public:
-  /// What ended the proxy's work.
+  /// What ended a proxy's work.
   struct Fault {
     ErrorCode code;  ///< peer_lost, mismatch or system.
     int peer;
@@ -39,15 +39,17 @@ class Network {
 
   virtual ~Network() = default;
 
-  /// Whether the wire had better lie in the GPU's memory. All ranks get the same answer.
+  /// All ranks get the same answers: how many proxies each has,
+  [[nodiscard]] virtual int proxies() const = 0;
+  /// and whether the wire had better lie in the GPU's memory.
   [[nodiscard]] virtual bool reaches_gpu() const = 0;
-  /// Comes before any order. The desk is zeroed.
-  virtual void attend(std::shared_ptr<device::Desk> desk, Wire wire) = 0;
+  /// Comes before any order. There is a zeroed desk for each proxy.
+  virtual void attend(const std::shared_ptr<device::Desk>& desks, const Wire& wire) = 0;
 
-  /// A kernel cannot wake a thread, so the proxy keeps looking until so many more orders have come;
-  virtual void expect(int orders) = 0;
+  /// A kernel cannot wake a thread, so a proxy keeps looking until so many more orders have come;
+  virtual void expect(int proxy, int orders) = 0;
   /// or for ever, because a graph's launch is not announced.
-  virtual void expect_replays() = 0;
+  virtual void expect_replays(int proxy) = 0;
 
   [[nodiscard]] virtual std::optional<Fault> fault() const = 0;
   /// The ranks for which transfers have been waiting.

@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <map>
 
+#include "weft/device/desk.hpp"
+
 namespace weft {
 
 namespace {
@@ -120,6 +122,9 @@ Settings read_settings(const Options& options, const Environment& environment) {
 
   all.timeout = timeout_of(all);
   if (all.timeout < milliseconds(0)) fail(ErrorCode::invalid_argument, "timeout is negative");
+  if (const int proxies = all.proxies.value_or(1); proxies < 1 || proxies > device::most_proxies) {
+    fail(ErrorCode::invalid_argument, "proxies (WEFT_PROXIES) is ", proxies, "; expected 1 to ", device::most_proxies);
+  }
   if (const int teams = all.teams.value_or(1); teams < 1 || teams > 1024) {
     fail(ErrorCode::invalid_argument, "teams (WEFT_TEAMS) is ", teams, "; expected 1 to 1024");
   }

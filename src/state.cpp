@@ -21,10 +21,11 @@ State::State(std::unique_ptr<Device> opened, std::unique_ptr<Mesh> joined, const
   const Index bytes = machine.mailboxes().bytes();
   add_first_segment(*device, segments, *mesh, bytes, machine.through_host);
   if (segments.through_host()) machine.go_through_host();
-  if (mesh->network() != nullptr) depot = open_depot(*device, segments, *mesh);
+  const bool has_slow_links = mesh->network() != nullptr || machine.through_host;
+  if (has_slow_links) depot = open_depot(*device, segments, *mesh);
   together(mesh->gatherer(), size(), [&] {
     if (machine.through_host) home = device->allocate_zeroed(bytes);
-    if (spans_hosts()) side_streams = {device->create_stream(), device->create_stream()};
+    if (has_slow_links) side_streams = {device->create_stream(), device->create_stream()};
     watchdog =
         std::make_unique<Watchdog>(*device, *mesh, machine.teams, timeout_of(heritage.settings));
   });

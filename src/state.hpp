@@ -35,7 +35,7 @@ struct State {
   /// Of the whole communicator. `peers` and `machine` are of this host alone.
   [[nodiscard]] int rank() const { return mesh->rank(); }
   [[nodiscard]] int size() const { return mesh->size(); }
-  [[nodiscard]] bool spans_hosts() const { return depot.desk != nullptr; }
+  [[nodiscard]] bool spans_hosts() const { return depot.desks != nullptr; }
 
   /// Throws `cause` under the name of a call that uses the mesh. Unless it is one that leaves the
   /// communicator usable, the ranks may be out of step, so it becomes the communicator's error.

@@ -21,6 +21,10 @@ Cores cores_of_this_thread(hwloc_topology_t topology) {
   return cores;
 }
 
+int count_cores(hwloc_topology_t topology, const Cores& cores) {
+  return hwloc_get_nbobjs_inside_cpuset_by_type(topology, cores.get(), HWLOC_OBJ_CORE);
+}
+
 /// How many ancestors two objects have in common. PCI bridges count.
 int kinship(const hwloc_obj* one, const hwloc_obj* other) {
   int common = 0;
@@ -99,10 +103,16 @@ std::string Topology::nearest_card(const DeviceInfo& device, int turn) const {
   return nearest[turn % nearest.size()];
 }
 
+int Topology::cores_of_a_rank(int ranks) const {
+  hwloc_topology_t topology = topology_.get();
+  const int cores = count_cores(topology, cores_of_this_thread(topology));
+  return cores == hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE) ? cores / ranks : cores;
+}
+
 void Topology::bind_helper_thread() const {
   hwloc_topology_t topology = topology_.get();
   const Cores own = cores_of_this_thread(topology);
-  const int cores = hwloc_get_nbobjs_inside_cpuset_by_type(topology, own.get(), HWLOC_OBJ_CORE);
+  const int cores = count_cores(topology, own);
   if (cores < 2 || cores == hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE)) return;
   static std::atomic<unsigned> calls = 0;
   const hwloc_obj* core = hwloc_get_obj_inside_cpuset_by_type(topology, own.get(), HWLOC_OBJ_CORE,

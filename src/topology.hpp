@@ -25,6 +25,9 @@ class Topology {
   /// in "mlx5_0:1"; empty if there is none. Ranks take turns among equally near ones.
   [[nodiscard]] std::string nearest_card(const DeviceInfo& device, int turn) const;
 
+  /// Those that the calling thread is bound to; or if that is all, a share among so many ranks.
+  [[nodiscard]] int cores_of_a_rank(int ranks) const;
+
   /// If the calling thread is bound to several cores, but not to all, keeps it to one of them other
   /// than the first. Successive calls choose different ones.
   void bind_helper_thread() const;

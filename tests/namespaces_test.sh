@@ -30,10 +30,10 @@ done
 export WEFT_TIMEOUT=8s UCX_TLS=tcp
 ranks=()
 for rank in 0 1; do
-  WEFT_INTERFACES=near "$program" "$folder/id" $rank 3 >"$folder/$rank" &
+  WEFT_INTERFACES=near UCX_NET_DEVICES=near "$program" "$folder/id" $rank 3 >"$folder/$rank" &
   ranks+=($!)
 done
-WEFT_INTERFACES=far "${afar[@]}" "$program" "$folder/id" 2 3 >"$folder/2" &
+WEFT_INTERFACES=far UCX_NET_DEVICES=far "${afar[@]}" "$program" "$folder/id" 2 3 >"$folder/2" &
 ranks+=($!)
 until [[ -s $folder/0 && -s $folder/1 && -s $folder/2 ]]; do sleep 0.05; done
 ip link set near down

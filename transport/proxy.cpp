@@ -20,11 +20,10 @@ constexpr auto longest_sleep = 1s;
 
 }  // namespace
 
-Proxy::Proxy(std::unique_ptr<Fabric> fabric, int ranks, bool reaches_gpu,
+Proxy::Proxy(std::unique_ptr<Fabric> fabric, int ranks,
              std::function<void()> prepare)
     : fabric_(std::move(fabric)),
       ranks_(ranks),
-      reaches_gpu_(reaches_gpu),
       bell_(check_system(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "opening an event")),
       thread_([this, prepare = std::move(prepare)] {
         try {
@@ -45,7 +44,7 @@ Proxy::Proxy(std::unique_ptr<Fabric> fabric, int ranks, bool reaches_gpu,
       }) {}
 
 Proxy::~Proxy() {
-  if (!leaving_) leave({});
+  leave({});
   thread_.join();
 }
 
@@ -99,6 +98,7 @@ bool Proxy::carry_out(Exchange exchange, Deadline deadline) {
 }
 
 void Proxy::leave(Parting why) {
+  if (leaving_) return;
   parting_ = why;
   leaving_ = true;
   ring();

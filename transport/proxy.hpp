@@ -13,10 +13,13 @@
 
 namespace weft {
 
-/// The one thread that uses a rank's fabric. It spins while work keeps coming, then naps for longer
+/// The one thread that uses a fabric. It spins while work keeps coming, then naps for longer
 /// and longer, and sleeps when no work can come unannounced.
-class Proxy final : public Network {
+class Proxy {
  public:
+  using Fault = Network::Fault;
+  using Wire = Network::Wire;
+
   /// Transfers of the mesh, with the memory that they use.
   struct Exchange {
     std::shared_ptr<void> memory;
@@ -24,22 +27,22 @@ class Proxy final : public Network {
   };
 
   /// `prepare` runs first on the thread.
-  Proxy(std::unique_ptr<Fabric> fabric, int ranks, bool reaches_gpu, std::function<void()> prepare);
+  Proxy(std::unique_ptr<Fabric> fabric, int ranks, std::function<void()> prepare);
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
-  ~Proxy() override;
+  ~Proxy();
 
-  [[nodiscard]] bool reaches_gpu() const override { return reaches_gpu_; }
-  void attend(std::shared_ptr<device::Desk> desk, Wire wire) override;
-  void expect(int orders) override;
-  void expect_replays() override;
-  [[nodiscard]] std::optional<Fault> fault() const override;
-  [[nodiscard]] std::vector<int> late_ranks() const override;
-  [[nodiscard]] std::string link_to(int rank) override;
+  // These are as in Network.
+  void attend(std::shared_ptr<device::Desk> desk, Wire wire);
+  void expect(int orders);
+  void expect_replays();
+  [[nodiscard]] std::optional<Fault> fault() const;
+  [[nodiscard]] std::vector<int> late_ranks() const;
+  [[nodiscard]] std::string link_to(int rank);
 
   /// One at a time. False if the deadline, a fault or `leave` comes first.
   bool carry_out(Exchange exchange, Deadline deadline);
-  /// Does not wait.
+  /// Does not wait for the thread.
   void leave(Parting why);
 
  private:
@@ -52,7 +55,6 @@ class Proxy final : public Network {
 
   std::unique_ptr<Fabric> fabric_;
   int ranks_;
-  bool reaches_gpu_;
   Descriptor bell_;
 
   // The thread's own.

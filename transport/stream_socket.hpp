@@ -35,7 +35,7 @@ struct Address {
 std::string to_string(const Address& address);
 
 /// This host's addresses, with no port, those that others most likely reach first. `interfaces`
-/// lists their names with commas between; if it names none that has an address, all but loopback
+/// lists their names with commas between; if it is empty, all but loopback
 /// are taken.
 std::vector<Address> own_addresses(const std::string& interfaces);
 

@@ -29,8 +29,8 @@ ucs_log_func_rc_t divert(const char* /*file*/, unsigned /*line*/, const char* /*
 
 /// A user's UCX_* variable overrides each of these.
 constexpr std::array<std::array<const char*, 3>, 4> preferences{{
-    {"UCX_TCP_TX_SEG_SIZE", "TX_SEG_SIZE", "256k"},
-    {"UCX_TCP_RX_SEG_SIZE", "RX_SEG_SIZE", "256k"},
+    {"UCX_TCP_TX_SEG_SIZE", "TX_SEG_SIZE", "64k"},
+    {"UCX_TCP_RX_SEG_SIZE", "RX_SEG_SIZE", "64k"},
     {"UCX_TCP_CONN_NB", "CONN_NB", "y"},  // A silent host must not hold the proxy up.
     {"UCX_KEEPALIVE_INTERVAL", "KEEPALIVE_INTERVAL", "1s"},
 }};
@@ -52,7 +52,7 @@ std::shared_ptr<ucp_context> open_context(const std::string& cards) {
   wishes.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
   ucp_context_h context = nullptr;
   check(WEFT_UCX(ucp_init_version)(UCP_API_MAJOR, UCP_API_MINOR, &wishes, config, &context),
-        concat("starting UCX on ", cards.empty() ? "all interfaces" : cards, " (WEFT_INTERFACES)"));
+        concat("starting UCX on ", cards.empty() ? "all interfaces" : cards));
   return {context, WEFT_UCX(ucp_cleanup)};
 }
 

@@ -14,8 +14,30 @@ namespace {
 
 using namespace std::chrono_literals;
 
-weft::Communicator on_host(Index host) {
-  return weft::from_mpi(MPI_COMM_WORLD, {.host_id = std::to_string(host), .interfaces = "lo"});
+weft::Communicator on_host(Index host, int proxies = 1) {
+  return weft::from_mpi(MPI_COMM_WORLD, {.host_id = std::to_string(host), .interfaces = "lo", .proxies = proxies});
+}
+
+/// Both what is multiplied and the result are at least `scale` times 128 KiB.
+void expect_bands(weft::Communicator& comm, Index scale) {
+  using enum weft::Type;
+  for (const Fusion fusion : all_fusions) {
+    if (fusion == Fusion::none) continue;
+    const bool gated = !reduces(fusion) && static_cast<int>(fusion) % 2 == scale % 2;
+    const weft::Shape moved{(gated ? 300 : 520) * scale + 1, 264};
+    const bool supplied = is_supplied(fusion);
+    const auto plan = expect_exact(
+        comm, {.fusion = fusion,
+               .whole = {moved.rows, supplied ? 24 : moved.columns},
+               .k = supplied ? moved.columns : 8L * ranks(),
+               .result = gated ? bf16 : fp32,
+               .out = {.column_major = rank() == 1},
+               .vectors = {fp32, bf16, bf16, fp32},
+               .activation = gated ? weft::Activation::swiglu : weft::Activation::none,
+               .accumulate = !gated,
+               .tuning = {.staging_bytes = (scale << 15) / ranks()}});
+    EXPECT_GT(plan.launches, 1);
+  }
 }
 
 #ifdef WEFT_WITH_UCX
@@ -27,7 +49,7 @@ TEST(Hosts, MayHoldAnyRanksInAnyOrder) {
     const auto label_of = [&](int rank) {
       return std::array{rank % 2, rank, rank == 1 ? 3 : static_cast<int>(hash(rank) % 3)}.at(seed);
     };
-    weft::Communicator comm = on_host(label_of(rank()));
+    weft::Communicator comm = on_host(label_of(rank()), 1 + seed);
     for (int peer = 0; peer < ranks(); ++peer) {
       const bool is_far = label_of(peer) != label_of(rank());
       EXPECT_EQ(comm.path_to(peer) == weft::Path::network, is_far);
@@ -35,7 +57,7 @@ TEST(Hosts, MayHoldAnyRanksInAnyOrder) {
     }
     Chance chance(comm, seed);
     for (int trial = 0; trial < 30; ++trial) {
-      expect_exact(comm, random_case(chance, trial % 3 == 0 ? 60'000 : 300));
+      expect_exact(comm, random_case(chance, trial % 3 == 0 ? 90'000 : 300));
     }
     Messages messages(comm, ring(ranks(), 300'000));
     messages.enqueue();
@@ -48,24 +70,8 @@ TEST(Hosts, MayHoldAnyRanksInAnyOrder) {
 
 TEST(Hosts, EveryFusedOperationGoesInBands) {
   NEEDS_PEERS();
-  weft::Communicator comm = on_host(rank() * 2 / ranks());
-  for (const Fusion fusion : all_fusions) {
-    for (const weft::Shape whole : {weft::Shape{520, 264}, {131, 777}}) {
-      const bool gated = !reduces(fusion) && whole.rows % 2 == 1;
-      const auto plan = expect_exact(
-          comm,
-          {.fusion = fusion,
-           .whole = whole,
-           .k = 24L * ranks(),
-           .result = gated ? weft::Type::bf16 : weft::Type::fp32,
-           .out = {.column_major = rank() == 1},
-           .vectors = {weft::Type::fp32, weft::Type::bf16, weft::Type::bf16, weft::Type::fp32},
-           .activation = gated ? weft::Activation::swiglu : weft::Activation::none,
-           .accumulate = !gated,
-           .tuning = {.staging_bytes = is_supplied(fusion) ? 384L * ranks() * ranks() : 32 << 10}});
-      EXPECT_GT(plan.launches, 1);
-    }
-  }
+  weft::Communicator comm = on_host(rank() * 2 / ranks(), 2);
+  expect_bands(comm, 1);
 }
 
 TEST(Hosts, AnIdleProxySleeps) {
@@ -82,7 +88,7 @@ TEST(Hosts, AnIdleProxySleeps) {
 
 TEST(Hosts, AnInterfaceThatDoesNotExistIsNamed) {
   NEEDS_PEERS();
-  EXPECT_TRUE(fails(weft::ErrorCode::system, {"nowhere0", "WEFT_INTERFACES"}, [] {
+  EXPECT_TRUE(fails(weft::ErrorCode::invalid_argument, {"nowhere0", "WEFT_INTERFACES"}, [] {
     weft::from_mpi(MPI_COMM_WORLD, {.host_id = std::to_string(rank()), .interfaces = "nowhere0"});
   }));
 }
@@ -103,6 +109,7 @@ TEST(Hosts, OneRankMayInsistOnHostMemory) {
       weft::from_mpi(MPI_COMM_WORLD, {.transport = transport, .host_id = "one"});
   EXPECT_EQ(comm.path_to((rank() + 1) % ranks()), weft::Path::host_memory);
   expect_exact(comm, {.count = 70'000});
+  expect_bands(comm, 16);
 }
 
 }  // namespace

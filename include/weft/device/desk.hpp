@@ -6,13 +6,16 @@
 
 #include "weft/shape.hpp"
 
-// Where a rank's kernels and its proxy thread leave work for each other. It lies in host memory,
+// Where a rank's kernels and a proxy thread leave work for each other. It lies in host memory,
 // and each word has one writing side. Counts may wrap.
 //
 // Ordering. Whoever raises a count releases, at system scope, the entries and the data that it
 // stands for, and the other side acquires them.
 
 namespace weft::device {
+
+/// A rank may have so many, each with a desk and connections of its own.
+inline constexpr int most_proxies = 4;
 
 /// A kernel's request to the proxy.
 struct Order {
