@@ -49,8 +49,8 @@ class Pipeline {
     const Index fitting = is_staged ? room / line_bytes : extent + grain;
     call.check().require(fitting > 0, "over a slow link, ", line_bytes, " bytes travel together, ",
                          "which do not fit the ", room, " bytes of staging memory", advice);
-    length_ = round_up(std::max(ceil_div(extent, wanted_bands), ceil_div(least_band_bytes, line_bytes)),
-                       grain);
+    length_ = round_up(
+        std::max(ceil_div(extent, wanted_bands), ceil_div(least_band_bytes, line_bytes)), grain);
     for (const Index multiple : {grain, row_multiple, Index{1}}) {
       if (length_ > fitting && fitting >= multiple) length_ = fitting / multiple * multiple;
     }
@@ -58,7 +58,7 @@ class Pipeline {
     bands_ = std::max<Index>(ceil_div(extent, length_), 1);
     const int teams = state_.machine.teams;
     forks_ = bands_ > 1 && state_.machine.backend != Backend::cpu && teams >= 4;
-    carriers_ = forks_ ? std::max(teams / 12, 2) : teams;
+    carriers_ = forks_ ? std::max(teams / 32 * 2, 2) : teams;
     if (forks_ && getenv("X_C")) carriers_ = atoi(getenv("X_C"));
   }
 

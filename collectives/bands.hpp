@@ -6,9 +6,9 @@
 #include "collectives/cargo.hpp"
 #include "collectives/gemm_call.hpp"
 
-// Fused operations over slow links: between hosts, or through host memory. The product is cut into *bands*, and one band travels while
-// another is multiplied. On a GPU a few teams do the travelling, on a stream of their own. The
-// arguments have been checked.
+// Fused operations over slow links: between hosts, or through host memory. The product is cut into
+// *bands*, and one band travels while another is multiplied. On a GPU a few teams do the
+// travelling, on a stream of their own. The arguments have been checked.
 
 namespace weft {
 

@@ -22,7 +22,8 @@ Convoy::Convoy(detail::State& state, Stream stream, int teams)
     : terrain_{state.mesh->hosts(), state.rank(), state.depot},
       launcher_(state, stream),
       message_bytes_(state.machine.backend == Backend::cpu && state.spans_hosts()
- ? state.mesh->network()->proxies() * (256 << 10) : 2 << 20),
+                         ? state.mesh->network()->proxies() * (256 << 10)
+                         : 2 << 20),
       teams_(teams) {}
 
 void Convoy::add(Cargo cargo) {

@@ -111,8 +111,8 @@ inline void plan_owners(const GemmJob& job, BlockPlan& plan) {
   plan.live_warps = plan.swapped ? 2 * warpgroup_warps : ceil_div(rows, warp_rows);
   plan.lent_sums = round_up(plan.swapped ? rows : plan.width / 2, lent_batch);
   plan.lent_bytes = plan.lent_sums * warp_lanes * int{sizeof(float)};
-  plan.stores_pieces =
-      !job.is_collective() && schedule.weave.strips == 1 && plan.parts == 1 && schedule.tiles() == schedule.teams;
+  plan.stores_pieces = !job.is_collective() && schedule.weave.strips == 1 && plan.parts == 1 &&
+                       schedule.tiles() == schedule.teams;
   const int owners = plan.stores_pieces ? schedule.split : 1;
   const int warps = round_up(ceil_div(plan.live_warps, owners), plan.swapped ? warpgroup_warps : 1);
   plan.owned_warps = Divisor(warps);

@@ -54,7 +54,7 @@ void normalise(const GemmCall& call, const Matrix& sum, const RmsNorm& norm) {
 }
 
 GemmPlan run_in_bands(const GemmCall& call, Route::Kind kind, const Gemm& gemm, Shape product,
-                          const RmsNorm* norm) {
+                      const RmsNorm* norm) {
   Outflow outflow{Cargo::whole, product, product, {}, {{product, {all_of(product)}, {gemm.out}}}};
   if (kind == Route::reduce_scatter) {
     outflow.form = Cargo::scattered;
@@ -97,7 +97,8 @@ GemmPlan run(std::string_view name, Route::Kind kind, Gemm gemm, const RmsNorm* 
   }
 
   if (call.rank() != 0) gemm.row_bias = gemm.column_bias = {};
-  if (goes_in_bands(call, product, gemm.out.type)) return run_in_bands(call, kind, gemm, product, norm);
+  if (goes_in_bands(call, product, gemm.out.type))
+    return run_in_bands(call, kind, gemm, product, norm);
 
   const bool alone = call.size() == 1;
   device::GemmJob job =

@@ -30,7 +30,7 @@ struct Haul {
 
   Lines from;
   Lines to;
-  std::byte* also;  ///< Gets a fold's result too, unless it is null.
+  std::byte* also;              ///< Gets a fold's result too, unless it is null.
   Lines own;                    ///< Stands in for one of the terms.
   const std::uint64_t* scales;  ///< Of the terms of a premultiplied sum.
   int rows;
@@ -69,7 +69,7 @@ struct RelayJob {
   Reduction::Scale scale;
   int teams;
   std::array<Dealings, device::most_proxies> dealings;
-  bool meets;     ///< Then its neighbours launch as many teams.
+  bool meets;  ///< Then its neighbours launch as many teams.
   int posting_count;
   int haul_count;
   std::array<Posting, 16> postings;

@@ -8,6 +8,7 @@
 #include "collectives/reducers.hpp"
 #include "collectives/relay_job.hpp"
 #include "weft/device/channel.hpp"
+#include "weft/device/lines.hpp"
 #include "weft/device/output.hpp"
 #include "weft/device/reduce.hpp"
 
@@ -49,6 +50,11 @@ class Relay {
     int byte;
 
     [[nodiscard]] WEFT_DEVICE std::size_t size() const { return haul.terms; }
+    [[nodiscard]] WEFT_DEVICE bool are_aligned() const {
+      const Rows others = Rows{haul.from.data, haul.from.pitch}.from(row, byte);
+      return Rows{others.data, haul.from.step}.aligned() &&
+             Rows{haul.own.data, haul.own.pitch}.from(row, byte).starts_aligned();
+    }
     WEFT_DEVICE Rows operator[](std::size_t i) const {
       const bool is_own = static_cast<int>(i) == haul.own_term;
       const Rows all = is_own ? Rows{haul.own.data, haul.own.pitch}
@@ -94,7 +100,8 @@ class Relay {
       const auto [orders, left_open] = job_.dealings[proxy];
       if (left_open == RelayJob::no_wait) continue;
       channel_.receive([&, wanted = before[proxy] + orders - left_open] {
-        const auto ahead = static_cast<std::int32_t>(load_acquire(&job_.desks[proxy].done) - wanted);
+        const auto ahead =
+            static_cast<std::int32_t>(load_acquire(&job_.desks[proxy].done) - wanted);
         return ahead >= 0 ? 0 : only(job_.peers.rank);
       });
     }
@@ -103,7 +110,7 @@ class Relay {
 
   /// Its pieces are dealt to the crews of all teams, each haul's from another crew on.
   WEFT_DEVICE void carry(const Haul& haul) const {
-    const int on_gpu = haul.kind == Haul::copy ? 4 << 10 : 1 << 10;
+    const int on_gpu = haul.kind == Haul::copy ? 4 << 10 : 2 << 10;
     const int most = Team::lanes == 1 ? 128 << 10 : on_gpu;
     const int per_row = ceil_div(haul.bytes, most);
     const int rows = std::max(most / haul.bytes, 1);
@@ -145,6 +152,13 @@ class Relay {
     };
     if constexpr (Team::lanes == 1) {
       with_reducer([&](const auto& reducer) { reduce_rows(crew_, reducer, terms, extent, to); });
+    } else if (extent.rows == 1 && extent.whole_packs() && terms.are_aligned() &&
+               to[0].starts_aligned()) {
+      with_reducer([&](const auto& reducer) WEFT_INLINED {
+        reduce_line<2>(
+            crew_, reducer, haul.terms, [&](int i) { return terms[i].data; }, extent.bytes,
+            static_cast<int>(to.size()), [&](int i) { return LineEnd{to[i].data, false}; });
+      });
     } else {
       reduce_ragged_rows(crew_, with_reducer, terms, extent, to);
     }

@@ -42,16 +42,16 @@ class RelayLauncher {
   /// For the first proxy.
   void post(const Posting& posting) { post(posting, 0); }
 
-  /// Shares a long transfer out among the proxies.
+  /// Shares a long transfer out among the proxies. Which is the first depends on the pair.
   void post_in_stripes(Posting posting) {
     constexpr Index least_bytes = 32 << 10;
     Message& message = posting.message;
     Index left = message.bytes;
     const Index stripes = std::clamp<Index>(left / least_bytes, 1, network().proxies());
     const Index each = ceil_div(left, stripes);
-    for (int proxy = 0; proxy < stripes; ++proxy, left -= each, message.data += each) {
+    for (int stripe = 0; stripe < stripes; ++stripe, left -= each, message.data += each) {
       message.bytes = std::min(each, left);
-      post(posting, proxy);
+      post(posting, (state_.rank() + message.peer + stripe) % network().proxies());
     }
   }
 
@@ -95,7 +95,11 @@ class RelayLauncher {
   enum class Stage { empty, posts, awaits, meets, hauls };
 
   void begin(Stage stage, bool is_full) {
-    if (stage < stage_ || is_full) flush();
+    // Reads of one word across the bus queue up, so many teams leave the waiting to one.
+    constexpr int most_waiting_teams = 4;
+    const bool would_crowd =
+        stage_ == Stage::awaits && stage > stage_ && context_.teams > most_waiting_teams;
+    if (stage < stage_ || is_full || would_crowd) flush();
     stage_ = stage;
   }
 
@@ -113,7 +117,8 @@ class RelayLauncher {
     for (int proxy = 0; proxy < device::most_proxies; ++proxy) {
       const int orders = job_.dealings.at(proxy).orders;
       if (orders == 0) continue;
-      state_.device->is_capturing() ? network().expect_replays(proxy) : network().expect(proxy, orders);
+      state_.device->is_capturing() ? network().expect_replays(proxy)
+                                    : network().expect(proxy, orders);
     }
   }
 

@@ -31,14 +31,20 @@ Trip plan_pairs(const Terrain& terrain, const Cargo& cargo, const Rect& piece, i
   const bool in_place = cargo.sent_to(rank).data == cargo.received_from(rank).data;
 
   trip.meet();
-  for (int step = in_place ? 1 : 0; step < ranks; ++step) {
-    const int peer = (rank + step) % ranks;
-    std::byte* const spot =
-        hosts.together(rank, peer)
-            ? trip.shelf_of(hosts.place_of(peer), inboxes + hosts.place_of(rank) * room)
-            : leaving + peer * room;
-    trip.copy(sent(peer), TripWriter::dense(spot, sent(peer)));
-  }
+  const auto load = [&](bool for_neighbours) {
+    for (int step = in_place ? 1 : 0; step < ranks; ++step) {
+      const int peer = (rank + step) % ranks;
+      if (hosts.together(rank, peer) != for_neighbours) continue;
+      std::byte* const spot = for_neighbours ? trip.shelf_of(hosts.place_of(peer),
+                                                             inboxes + hosts.place_of(rank) * room)
+                                             : leaving + peer * room;
+      trip.copy(sent(peer), TripWriter::dense(spot, sent(peer)));
+    }
+  };
+  // Long copies for neighbours are worth a launch of their own, which the network need not await.
+  const bool is_long = room >= least_slice_bytes;
+  load(false);
+  if (!is_long) load(true);
   for (int step = 1; step < ranks; ++step) {
     const int from = (rank + ranks - step) % ranks;
     const int to = (rank + step) % ranks;
@@ -47,6 +53,7 @@ Trip plan_pairs(const Terrain& terrain, const Cargo& cargo, const Rect& piece, i
     }
     if (!hosts.together(rank, to)) trip.send(to, leaving + to * room, bytes_of(sent(to)));
   }
+  if (is_long) load(true);
   trip.wave();
   trip.meet();
   for (int peer = 0; peer < ranks; ++peer) {
@@ -164,7 +171,8 @@ class TrainPlanner {
     neighbours > 1 ? trip_.meet() : trip_.pause();
     for (const Car& car : cars_) {
       if (car.agent != place_) continue;
-      trip_.fold({trip_.own_shelf(inboxes + car.offset), room_, neighbours, place_, sent(car), trip_.own_shelf(scales)},
+      trip_.fold({trip_.own_shelf(inboxes + car.offset), room_, neighbours, place_, sent(car),
+                  trip_.own_shelf(scales)},
                  train_ + car.offset, op == Op::average && !divides_first() ? Op::sum : op,
                  hosts_.ranks());
     }

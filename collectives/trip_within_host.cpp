@@ -11,7 +11,9 @@ Trip plan_trip_within_host(const Terrain& terrain, const Cargo& cargo, const Rec
     return cargo.form == Cargo::whole ? slice_of(piece, peer, ranks) : piece;
   };
   const auto sent = [&](int peer) { return clipped(cargo.sent_to(peer), share_of(peer)); };
-  const auto received = [&](int peer) { return clipped(cargo.received_from(peer), share_of(peer)); };
+  const auto received = [&](int peer) {
+    return clipped(cargo.received_from(peer), share_of(peer));
+  };
 
   TripWriter trip(terrain, cargo, bay);
   const Index room = trip.room_for(share_of(0));
@@ -25,7 +27,8 @@ Trip plan_trip_within_host(const Terrain& terrain, const Cargo& cargo, const Rec
   }
   for (int step = 1; step < ranks && cargo.form != Cargo::gathered; ++step) {
     const int peer = (rank + step) % ranks;
-    trip.copy(sent(peer), TripWriter::dense(trip.shelf_of(peer, inboxes + rank * room), sent(peer)));
+    trip.copy(sent(peer),
+              TripWriter::dense(trip.shelf_of(peer, inboxes + rank * room), sent(peer)));
   }
   trip.wave();
   if (cargo.reduces()) {

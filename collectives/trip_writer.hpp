@@ -83,8 +83,7 @@ class TripWriter {
     add(haul_of(Haul::accumulate, dense(from, to), to));
   }
 
-  void fold(const Terms& terms, std::byte* to, Op op, int divisor,
-            std::byte* also = nullptr) {
+  void fold(const Terms& terms, std::byte* to, Op op, int divisor, std::byte* also = nullptr) {
     Haul haul = haul_of(Haul::fold, dense(terms.first, terms.own), dense(to, terms.own));
     haul.from.step = terms.step;
     haul.own = lines_of(terms.own);
@@ -142,8 +141,13 @@ class TripWriter {
     return haul;
   }
 
-  void add(const Haul& haul) {
-    if (haul.rows > 0 && haul.bytes > 0) trip_.emplace_back(haul);
+  /// Rows that follow each other everywhere become one, which needs less arithmetic.
+  void add(Haul haul) {
+    if (haul.rows <= 0 || haul.bytes <= 0) return;
+    const bool is_dense = haul.from.pitch == haul.bytes && haul.to.pitch == haul.bytes &&
+                          (haul.kind == Haul::copy || haul.own.pitch == haul.bytes);
+    if (is_dense) haul.bytes *= std::exchange(haul.rows, 1);
+    trip_.emplace_back(haul);
   }
 
   const Depot& depot_;

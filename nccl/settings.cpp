@@ -54,9 +54,12 @@ std::optional<LogLevel> log_level() {
 /// whole names.
 std::optional<std::string> interfaces() {
   const char* const value = std::getenv("NCCL_SOCKET_IFNAME");  // NOLINT(concurrency-mt-unsafe)
-  if (value == nullptr || *value == '\0' || !variable("WEFT_INTERFACES").empty()) return std::nullopt;
+  if (value == nullptr || *value == '\0' || !variable("WEFT_INTERFACES").empty())
+    return std::nullopt;
   std::string_view list = value;
-  const auto take = [&](char sign) { return list.starts_with(sign) && (list.remove_prefix(1), true); };
+  const auto take = [&](char sign) {
+    return list.starts_with(sign) && (list.remove_prefix(1), true);
+  };
   const bool excludes = take('^');
   const bool exact = take('=');
   const auto is_listed = [&](std::string_view name) {
@@ -69,7 +72,8 @@ std::optional<std::string> interfaces() {
   std::string chosen;
   const std::shared_ptr<struct if_nameindex> all(if_nameindex(), if_freenameindex);
   for (const auto* one = all.get(); one != nullptr && one->if_name != nullptr; ++one) {
-    if (is_listed(one->if_name) != excludes) chosen.append(chosen.empty() ? "" : ",").append(one->if_name);
+    if (is_listed(one->if_name) != excludes)
+      chosen.append(chosen.empty() ? "" : ",").append(one->if_name);
   }
   if (!chosen.empty()) return chosen;
   throw Error(ErrorCode::invalid_argument,

@@ -26,7 +26,8 @@ Depot open_depot(Device& device, Segments& segments, Mesh& mesh) {
     } else {
       wire.memory = device.allocate_host_visible(Depot::bytes);
     }
-    const std::shared_ptr<std::byte> desk = device.allocate_host_visible(network->proxies() * sizeof(device::Desk));
+    const std::shared_ptr<std::byte> desk =
+        device.allocate_host_visible(network->proxies() * sizeof(device::Desk));
     depot.wire = wire.memory.get();
     depot.desks = reinterpret_cast<device::Desk*>(desk.get());
     network->attend({desk, depot.desks}, wire);

@@ -8,9 +8,9 @@
 
 namespace weft {
 
-/// The staging memory of a communicator that spans hosts, or goes through host memory. Neighbours reach a rank's *shelf*, and
-/// the network its *wire*. Each is divided into bays, one for each part of a call that is under
-/// way.
+/// The staging memory of a communicator that spans hosts, or goes through host memory. Neighbours
+/// reach a rank's *shelf*, and the network its *wire*. Each is divided into bays, one for each part
+/// of a call that is under way.
 struct Depot {
   static constexpr int bays = 3;
   static constexpr Index bay_bytes = 16 << 20;
@@ -18,7 +18,7 @@ struct Depot {
 
   std::vector<std::byte*> shelves;  ///< By place.
   std::byte* wire = nullptr;
-  bool wire_is_open = false;  ///< It follows the shelf, so neighbours reach it too.
+  bool wire_is_open = false;      ///< It follows the shelf, so neighbours reach it too.
   device::Desk* desks = nullptr;  ///< Null on one host, where the wire is device memory:
   Memory own_wire{};              ///< this.
 };

@@ -123,7 +123,8 @@ Settings read_settings(const Options& options, const Environment& environment) {
   all.timeout = timeout_of(all);
   if (all.timeout < milliseconds(0)) fail(ErrorCode::invalid_argument, "timeout is negative");
   if (const int proxies = all.proxies.value_or(1); proxies < 1 || proxies > device::most_proxies) {
-    fail(ErrorCode::invalid_argument, "proxies (WEFT_PROXIES) is ", proxies, "; expected 1 to ", device::most_proxies);
+    fail(ErrorCode::invalid_argument, "proxies (WEFT_PROXIES) is ", proxies, "; expected 1 to ",
+         device::most_proxies);
   }
   if (const int teams = all.teams.value_or(1); teams < 1 || teams > 1024) {
     fail(ErrorCode::invalid_argument, "teams (WEFT_TEAMS) is ", teams, "; expected 1 to 1024");
@@ -150,10 +151,10 @@ std::vector<std::string> misspelt_settings(const char* const* variables) {
 
 Options inherit_settings(const Options& options, const Options& parent) {
   const auto pick = [&](auto member) { return options.*member ? options.*member : parent.*member; };
-  const Options all{
-      pick(&Options::backend),    pick(&Options::device),     pick(&Options::timeout),
-      pick(&Options::heap_limit), pick(&Options::teams),      pick(&Options::log_level), pick(&Options::transport),
-      pick(&Options::host_id),    pick(&Options::interfaces), pick(&Options::gpu_direct), pick(&Options::proxies)};
+  const Options all{pick(&Options::backend),    pick(&Options::device),  pick(&Options::timeout),
+                    pick(&Options::heap_limit), pick(&Options::teams),   pick(&Options::log_level),
+                    pick(&Options::transport),  pick(&Options::host_id), pick(&Options::interfaces),
+                    pick(&Options::gpu_direct), pick(&Options::proxies)};
   return read_settings(all, [](const char*) { return std::nullopt; }).options;
 }
 

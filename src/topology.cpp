@@ -3,7 +3,6 @@
 #include <hwloc.h>
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <vector>
 
@@ -21,8 +20,16 @@ Cores cores_of_this_thread(hwloc_topology_t topology) {
   return cores;
 }
 
-int count_cores(hwloc_topology_t topology, const Cores& cores) {
-  return hwloc_get_nbobjs_inside_cpuset_by_type(topology, cores.get(), HWLOC_OBJ_CORE);
+/// None if the device is not on a bus.
+Cores own_cores_near(hwloc_topology_t topology, const DeviceInfo& device) {
+  Cores cores = cores_of_this_thread(topology);
+  if (hwloc_obj_t card = hwloc_get_pcidev_by_busidstring(topology, device.pci_address.c_str())) {
+    hwloc_bitmap_and(cores.get(), cores.get(),
+                     hwloc_get_non_io_ancestor_obj(topology, card)->cpuset);
+  } else {
+    hwloc_bitmap_zero(cores.get());
+  }
+  return cores;
 }
 
 /// How many ancestors two objects have in common. PCI bridges count.
@@ -74,14 +81,10 @@ const Topology& Topology::of_this_host() {
 Topology Topology::from_xml(const std::string& xml) { return Topology(xml); }
 
 std::uint64_t Topology::near_devices(std::span<const DeviceInfo> devices) const {
-  hwloc_topology_t topology = topology_.get();
-  const Cores cores = cores_of_this_thread(topology);
   std::uint64_t near = 0;
   for (const DeviceInfo& device : devices) {
-    hwloc_obj_t card = hwloc_get_pcidev_by_busidstring(topology, device.pci_address.c_str());
-    if (card == nullptr) continue;
-    const hwloc_obj* home = hwloc_get_non_io_ancestor_obj(topology, card);
-    if (hwloc_bitmap_intersects(home->cpuset, cores.get()) != 0) near |= 1ULL << device.index;
+    const Cores cores = own_cores_near(topology_.get(), device);
+    if (hwloc_bitmap_iszero(cores.get()) == 0) near |= 1ULL << device.index;
   }
   return near;
 }
@@ -105,19 +108,16 @@ std::string Topology::nearest_card(const DeviceInfo& device, int turn) const {
 
 int Topology::cores_of_a_rank(int ranks) const {
   hwloc_topology_t topology = topology_.get();
-  const int cores = count_cores(topology, cores_of_this_thread(topology));
+  const int cores = hwloc_get_nbobjs_inside_cpuset_by_type(
+      topology, cores_of_this_thread(topology).get(), HWLOC_OBJ_CORE);
   return cores == hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE) ? cores / ranks : cores;
 }
 
-void Topology::bind_helper_thread() const {
-  hwloc_topology_t topology = topology_.get();
-  const Cores own = cores_of_this_thread(topology);
-  const int cores = count_cores(topology, own);
-  if (cores < 2 || cores == hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE)) return;
-  static std::atomic<unsigned> calls = 0;
-  const hwloc_obj* core = hwloc_get_obj_inside_cpuset_by_type(topology, own.get(), HWLOC_OBJ_CORE,
-                                                              cores - 1 - calls++ % (cores - 1));
-  hwloc_set_cpubind(topology, core->cpuset, HWLOC_CPUBIND_THREAD);
+void Topology::bind_near(const DeviceInfo& device) const {
+  const Cores cores = own_cores_near(topology_.get(), device);
+  if (hwloc_bitmap_iszero(cores.get()) == 0) {
+    hwloc_set_cpubind(topology_.get(), cores.get(), HWLOC_CPUBIND_THREAD);
+  }
 }
 
 }  // namespace weft

@@ -28,9 +28,9 @@ class Topology {
   /// Those that the calling thread is bound to; or if that is all, a share among so many ranks.
   [[nodiscard]] int cores_of_a_rank(int ranks) const;
 
-  /// If the calling thread is bound to several cores, but not to all, keeps it to one of them other
-  /// than the first. Successive calls choose different ones.
-  void bind_helper_thread() const;
+  /// Keeps the calling thread to those of its cores that are near the device, if any is. Not to
+  /// one: it would starve whenever a spinning thread came to share that.
+  void bind_near(const DeviceInfo& device) const;
 
  private:
   explicit Topology(const std::string& xml);

@@ -59,6 +59,9 @@ class Fabric {
   [[nodiscard]] virtual std::string link_to(int rank) = 0;
 };
 
+/// One is named as in "mlx5_0:1".
+inline bool has_rdma_port(const std::string& cards) { return cards.find(':') != std::string::npos; }
+
 /// `cards` lists the interfaces to use, or is empty for all. Throws in a build without one.
 std::unique_ptr<Fabric> open_fabric(int rank, const std::string& cards, Backend backend);
 

@@ -15,9 +15,10 @@ namespace weft {
 
 namespace {
 
-/// What UCX is to use; empty for all. An RDMA port is named as in "mlx5_0:1".
+/// What UCX is to use; empty for all.
 std::string choose_cards(const Options& settings, const DeviceInfo& device, int place) {
-  if (const auto cards = process_environment("UCX_NET_DEVICES")) return *cards;
+  const std::string cards = process_environment("UCX_NET_DEVICES").value_or("all");
+  if (cards != "all") return cards;
   const std::string interfaces = settings.interfaces.value_or("");
   const std::string port =
       interfaces == "lo" ? "" : Topology::of_this_host().nearest_card(device, place);
@@ -72,8 +73,9 @@ Proxies::Proxies(const AllGather& all_gather, const Mesh& neighbours, const Devi
            "without support for the GPU");
     }
     // An RDMA card needs no core to copy. Without one, UCX would only stage GPU memory itself.
-    const bool has_rdma = cards.find(':') != std::string::npos;
-    const int spare = topology.cores_of_a_rank(static_cast<int>(neighbours.neighbours().size())) - 1;
+    const bool has_rdma = has_rdma_port(cards);
+    const int spare =
+        topology.cores_of_a_rank(static_cast<int>(neighbours.neighbours().size())) - 1;
     return Wishes{
         settings.proxies.value_or(has_rdma ? 1 : std::clamp(spare, 1, device::most_proxies)),
         has_gpu && settings.gpu_direct.value_or(has_rdma && fabric->takes_gpu_memory())};
@@ -81,7 +83,7 @@ Proxies::Proxies(const AllGather& all_gather, const Mesh& neighbours, const Devi
   reaches_gpu_ = std::ranges::all_of(wishes, &Wishes::gpu_memory);
 
   const auto prepare = [&device, &topology, uses_gpu = reaches_gpu_] {
-    topology.bind_helper_thread();
+    topology.bind_near(device.info());
     if (uses_gpu) device.adopt_thread();
   };
   while (proxies() < std::ranges::min(wishes, {}, &Wishes::proxies).proxies) {

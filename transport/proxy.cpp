@@ -20,8 +20,7 @@ constexpr auto longest_sleep = 1s;
 
 }  // namespace
 
-Proxy::Proxy(std::unique_ptr<Fabric> fabric, int ranks,
-             std::function<void()> prepare)
+Proxy::Proxy(std::unique_ptr<Fabric> fabric, int ranks, std::function<void()> prepare)
     : fabric_(std::move(fabric)),
       ranks_(ranks),
       bell_(check_system(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "opening an event")),

@@ -65,7 +65,8 @@ std::vector<Address> own_addresses(const std::string& interfaces) {
     }
   }
   std::vector<Address> addresses;
-  for (const auto& [rank, address] : interfaces.empty() ? others : named) addresses.push_back(address);
+  for (const auto& [rank, address] : interfaces.empty() ? others : named)
+    addresses.push_back(address);
   return addresses;
 }
 

@@ -87,15 +87,16 @@ class UcxFabric final : public Fabric {
     ucp_request_param_t wishes{};
     wishes.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
     wishes.memory_type = transfer.lane == Transfer::mesh ? UCS_MEMORY_TYPE_HOST : wire_memory_;
-    // A sender of messages could run ahead without end, and UCX would keep them all.
-    const bool must_be_taken = transfer.lane == Transfer::message && transfer.bytes > (16 << 10);
+    // UCX keeps what has no receive yet, so a sender must not get far ahead.
+    const bool must_be_taken = transfer.bytes > (transfer.lane == Transfer::message ? 16 : 128)
+                                                    << 10;
     const auto send = must_be_taken ? WEFT_UCX(ucp_tag_send_sync_nbx) : WEFT_UCX(ucp_tag_send_nbx);
-    pending.request =
-        transfer.sends ? send(peer.endpoint, transfer.data, transfer.bytes,
-                              Tag::make(rank_, transfer.lane, transfer.signature), &wishes)
-            : WEFT_UCX(ucp_tag_recv_nbx)(worker(), transfer.data, transfer.bytes,
-                                         Tag::make(transfer.peer, transfer.lane, 0),
-                                         Tag::sender_bits | Tag::lane_bits, &wishes);
+    pending.request = transfer.sends
+                          ? send(peer.endpoint, transfer.data, transfer.bytes,
+                                 Tag::make(rank_, transfer.lane, transfer.signature), &wishes)
+                          : WEFT_UCX(ucp_tag_recv_nbx)(worker(), transfer.data, transfer.bytes,
+                                                       Tag::make(transfer.peer, transfer.lane, 0),
+                                                       Tag::sender_bits | Tag::lane_bits, &wishes);
     if (settle(pending)) pending_.pop_back();
   }
 

@@ -10,6 +10,7 @@
 
 #include "src/log.hpp"
 #include "src/settings.hpp"
+#include "transport/fabric.hpp"
 
 namespace weft::ucx {
 
@@ -45,6 +46,8 @@ std::shared_ptr<ucp_context> open_context(const std::string& cards) {
   for (const auto& [variable, name, value] : preferences) {
     if (!process_environment(variable)) set(name, value);
   }
+  // Over TCP a rendezvous saves no copy, and costs a round trip.
+  if (!has_rdma_port(cards) && !process_environment("UCX_RNDV_THRESH")) set("RNDV_THRESH", "inf");
   if (!cards.empty()) set("NET_DEVICES", cards.c_str());
 
   ucp_params_t wishes{};

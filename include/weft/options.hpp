@@ -34,7 +34,7 @@ struct Options {
   std::optional<std::string> host_id{};     ///< WEFT_HOST_ID: ranks that differ share no memory
   std::optional<std::string> interfaces{};  ///< WEFT_INTERFACES: as in "eth0,eth1"
   std::optional<bool> gpu_direct{};         ///< WEFT_GPU_DIRECT: the network uses GPU memory
-  std::optional<int> proxies{};  ///< WEFT_PROXIES: threads that drive the network
+  std::optional<int> proxies{};             ///< WEFT_PROXIES: threads that drive the network
 };
 
 }  // namespace weft

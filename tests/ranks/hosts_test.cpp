@@ -15,7 +15,8 @@ namespace {
 using namespace std::chrono_literals;
 
 weft::Communicator on_host(Index host, int proxies = 1) {
-  return weft::from_mpi(MPI_COMM_WORLD, {.host_id = std::to_string(host), .interfaces = "lo", .proxies = proxies});
+  return weft::from_mpi(MPI_COMM_WORLD,
+                        {.host_id = std::to_string(host), .interfaces = "lo", .proxies = proxies});
 }
 
 /// Both what is multiplied and the result are at least `scale` times 128 KiB.
@@ -26,16 +27,16 @@ void expect_bands(weft::Communicator& comm, Index scale) {
     const bool gated = !reduces(fusion) && static_cast<int>(fusion) % 2 == scale % 2;
     const weft::Shape moved{(gated ? 300 : 520) * scale + 1, 264};
     const bool supplied = is_supplied(fusion);
-    const auto plan = expect_exact(
-        comm, {.fusion = fusion,
-               .whole = {moved.rows, supplied ? 24 : moved.columns},
-               .k = supplied ? moved.columns : 8L * ranks(),
-               .result = gated ? bf16 : fp32,
-               .out = {.column_major = rank() == 1},
-               .vectors = {fp32, bf16, bf16, fp32},
-               .activation = gated ? weft::Activation::swiglu : weft::Activation::none,
-               .accumulate = !gated,
-               .tuning = {.staging_bytes = (scale << 15) / ranks()}});
+    const auto plan =
+        expect_exact(comm, {.fusion = fusion,
+                            .whole = {moved.rows, supplied ? 24 : moved.columns},
+                            .k = supplied ? moved.columns : 8L * ranks(),
+                            .result = gated ? bf16 : fp32,
+                            .out = {.column_major = rank() == 1},
+                            .vectors = {fp32, bf16, bf16, fp32},
+                            .activation = gated ? weft::Activation::swiglu : weft::Activation::none,
+                            .accumulate = !gated,
+                            .tuning = {.staging_bytes = (scale << 15) / ranks()}});
     EXPECT_GT(plan.launches, 1);
   }
 }

@@ -19,7 +19,8 @@ void exercise(weft::Communicator& comm) {
   expect_sums(comm, 0, stream);
   const auto own = comm.allocate_local<int>(200'000);
   const weft::Registration registration = comm.register_memory(own.data(), own.bytes());
-  EXPECT_EQ(registration.zero_copy(), comm.device().backend != weft::Backend::hip && !through_host());
+  EXPECT_EQ(registration.zero_copy(),
+            comm.device().backend != weft::Backend::hip && !through_host());
   EXPECT_TRUE(Summation(comm, all_of(own), 9, stream).enqueue().is_exact());
   if (auto half = comm.split(comm.rank() % 2, 0)) expect_sums(*half, comm.rank() % 2, stream);
 }
@@ -46,7 +47,8 @@ TEST(Threads, TwoInEachOfTwoProcesses) {
 }
 
 TEST(Threads, ShareMemoryDirectlyAndKeepItAlive) {
-  std::vector<weft::Communicator> comms = weft::connect_all(2, {.transport = weft::Transport::automatic});
+  std::vector<weft::Communicator> comms =
+      weft::connect_all(2, {.transport = weft::Transport::automatic});
   std::array<weft::Buffer<int>, 2> buffers;
   on_threads(2, [&](int rank) { buffers.at(rank) = comms[rank].allocate<int>(1); });
   int* other = comms[0].peer_pointer(buffers[0].data(), 1);
