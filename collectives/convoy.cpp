@@ -58,6 +58,11 @@ void Convoy::add(Cargo cargo) {
 
 void Convoy::finish() {
   while (!underway_.empty()) take_turns();
+  // Neighbours may still be reading the wire, which messages use without meeting them.
+  if (terrain_.depot.wire_is_open && terrain_.hosts.neighbours(terrain_.rank).size() > 1) {
+    launcher_.meet();
+    launcher_.flush();
+  }
 }
 
 void Convoy::take_turns() {

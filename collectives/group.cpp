@@ -36,6 +36,23 @@ struct Share {
   void add(const Collective& collective) { collectives.push_back(collective); }
   void add(const Message& message) { messages.push_back(message); }
 
+  /// Whether its launches may fill the GPU's queue, and so hold up the thread until its neighbours
+  /// have launched too.
+  [[nodiscard]] bool may_fill_the_queue() const {
+    constexpr Index most_bytes = 32 << 20;
+    Index bytes = 0;
+    for (const Collective& collective : collectives) {
+      const Traffic& traffic = collective.plan.traffic;
+      bytes += std::max(traffic.rows.extent * traffic.bytes.extent, most_bytes / 64);
+    }
+    return state->spans_hosts() && bytes > most_bytes;
+  }
+
+  [[nodiscard]] bool can_move_to_another_thread() const {
+    return std::ranges::none_of(
+        streams, [&](Stream stream) { return state->device->is_per_thread(stream); });
+  }
+
   /// On the first stream, which stands in for the others.
   void launch() const {
     const detail::Turn turn(*state);
@@ -97,12 +114,21 @@ void group_end() {
 
   // On the CPU a launch returns only when it has finished, which may need the other shares to run.
   std::vector<std::future<void>> running;
-  for (const Share& share : shares) {
-    if (share.state->machine.backend == Backend::cpu && &share != &shares.back()) {
-      running.push_back(std::async(std::launch::async, &Share::launch, &share));
+  std::vector<std::future<void>> siblings;
+  for (auto share = shares.begin(); share != shares.end(); ++share) {
+    const auto next = std::next(share);
+    const bool has_sibling =
+        next != shares.end() && next->state->identity == share->state->identity;
+    const auto aside = [&] { return std::async(std::launch::async, &Share::launch, &*share); };
+    if (share->state->machine.backend == Backend::cpu && next != shares.end()) {
+      running.push_back(aside());
+    } else if (has_sibling && share->may_fill_the_queue() && share->can_move_to_another_thread()) {
+      siblings.push_back(aside());
     } else {
-      share.launch();
+      share->launch();
     }
+    if (has_sibling) continue;
+    for (auto& one : std::exchange(siblings, {})) one.get();
   }
   for (auto& one : running) one.get();
 }

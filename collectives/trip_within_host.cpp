@@ -43,6 +43,7 @@ Trip plan_trip_within_host(const Terrain& terrain, const Cargo& cargo, const Rec
                                              : trip.shelf_of(peer, shown),
                  received(peer));
   }
+  trip.pause();  // A rank that receives nothing must stay for this round too.
   return trip.finish();
 }
 

@@ -40,6 +40,7 @@ class CpuDevice : public Device {
   OwnedStream create_stream() override { return {}; }
   void synchronize(Stream /*stream*/) override {}
   void drain() override {}
+  [[nodiscard]] bool is_per_thread(Stream /*stream*/) const override { return false; }
   void follow(Stream /*earlier*/, Stream /*later*/) override {}
   void before_collective(Stream /*stream*/) override {}
   void after_collective(Stream /*stream*/) override {}

@@ -81,6 +81,9 @@ class Device {
   /// kernels may be waiting for this thread, only for this rank's collectives.
   virtual void drain() = 0;
 
+  /// Whether the handle means another stream in each thread.
+  [[nodiscard]] virtual bool is_per_thread(Stream stream) const = 0;
+
   /// Makes what `later` does from now on wait for what `earlier` has been given so far.
   virtual void follow(Stream earlier, Stream later) = 0;
   /// Around each collective launch: makes it follow the previous one, even on another stream.

@@ -157,6 +157,10 @@ class GpuDevice final : public Device {
           "waiting for the GPU");
   }
 
+  [[nodiscard]] bool is_per_thread(Stream stream) const override {
+    return native(stream) == WEFT_GPU(StreamPerThread);
+  }
+
   void follow(Stream earlier, Stream later) override {
     check(WEFT_GPU(EventRecord)(handover_, native(earlier)), "recording an event");
     check(WEFT_GPU(StreamWaitEvent)(native(later), handover_, 0), "ordering two streams");
@@ -167,8 +171,7 @@ class GpuDevice final : public Device {
     capture_ = capture_of(stream);
     if (sibling_) claim(*sibling_, stream);
     const LastLaunch& last = last_launch();
-    // The per-thread stream has one handle, but is another stream in each thread.
-    const bool same = last.stream == stream && native(stream) != WEFT_GPU(StreamPerThread);
+    const bool same = last.stream == stream && !is_per_thread(stream);
     if (last.recorded && !same && last.capture == capture_) {
       check(WEFT_GPU(StreamWaitEvent)(native(stream), last.event, 0), "ordering two streams");
     }
@@ -225,7 +228,7 @@ class GpuDevice final : public Device {
   void claim(Sibling& sibling, Stream stream) const {
     Queue queue{.device = info_.index, .stream = stream, .capture = capture_};
     queue.is_default = vendor::is_default(native(stream));
-    if (native(stream) == WEFT_GPU(StreamPerThread)) {
+    if (is_per_thread(stream)) {
       queue.thread = std::this_thread::get_id();
     } else if (!queue.is_default && capture_ == 0) {
       unsigned flags = 0;

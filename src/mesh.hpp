@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
@@ -43,6 +44,9 @@ class Mesh {
   /// What a rank that has left gave as its reason. Only for a communicator that has failed.
   [[nodiscard]] virtual Parting parting_of(int rank) = 0;
 
+  /// For a rank that leaves because a collective call here has lost a peer.
+  [[nodiscard]] Parting blamed() const { return blamed_; }
+
   [[nodiscard]] int size() const { return hosts().ranks(); }
   [[nodiscard]] int place() const { return hosts().place_of(rank()); }
   [[nodiscard]] std::span<const int> neighbours() const { return hosts().neighbours(rank()); }
@@ -60,6 +64,7 @@ class Mesh {
  protected:
   [[noreturn]] void lost(int peer) {
     const int culprit = parting_of(peer).culprit;
+    blamed_ = {static_cast<std::int16_t>(culprit >= 0 ? culprit : peer)};
     fail(ErrorCode::peer_lost, name(peer), " has died, failed or left",
          culprit >= 0 ? " because of " + name(culprit) : "");
   }
@@ -69,6 +74,9 @@ class Mesh {
   [[noreturn]] void disagrees(int peer) const {
     fail(ErrorCode::mismatch, name(peer), " is in another call");
   }
+
+ private:
+  std::atomic<Parting> blamed_;
 };
 
 }  // namespace weft

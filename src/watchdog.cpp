@@ -95,7 +95,7 @@ void Watchdog::check_in(int observers) {
 
 void Watchdog::report(const Error& error) {
   const std::scoped_lock lock(mutex_);
-  set_error(error);
+  set_error(error, mesh_.blamed());
   release();
 }
 

@@ -51,4 +51,4 @@ include(nccl/tests.cmake)
 # MPI and Weft stay on this host, and a test that goes wrong ends soon.
 get_property(tests DIRECTORY PROPERTY TESTS)
 set_tests_properties(${tests} PROPERTIES TIMEOUT 600 ENVIRONMENT
-  "WEFT_TIMEOUT=60s;WEFT_INTERFACES=lo;UCX_TLS=tcp;OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,vader;OMPI_MCA_oob_tcp_if_include=lo")
+  "WEFT_TIMEOUT=60s;WEFT_INTERFACES=lo;UCX_NET_DEVICES=lo;UCX_TLS=tcp;OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,vader;OMPI_MCA_oob_tcp_if_include=lo")

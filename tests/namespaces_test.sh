@@ -6,17 +6,20 @@ set -euo pipefail
 program=$1
 
 if [[ ${2:-} != inside ]]; then
-  unshare -rn ip link add near type veth peer name far 2>/dev/null ||
+  unshare -rnm sh -c 'mount -t sysfs sysfs /sys && ip link add near type veth peer name far' ||
     { echo "needs network namespaces" && exit 77; }
-  exec unshare -rn "$0" "$program" inside
+  exec unshare -rnm "$0" "$program" inside
 fi
 
 folder=$(mktemp -d)
-unshare -n sleep 120 &
+# UCX finds interfaces in /sys, which shows those of the namespace that mounted it.
+mount -t sysfs sysfs /sys
+# shellcheck disable=SC2016
+unshare -nm sh -c 'mount -t sysfs sysfs /sys && touch "$0/ready" && exec sleep 120' "$folder" &
 keeper=$!
 trap 'kill $(jobs -p) 2>/dev/null; rm -r "$folder"' EXIT
-while [[ $(readlink /proc/$keeper/ns/net) == $(readlink /proc/self/ns/net) ]]; do sleep 0.01; done
-afar=(nsenter -t "$keeper" -n)
+until [[ -e $folder/ready ]]; do kill -0 "$keeper" && sleep 0.01; done
+afar=(nsenter -t "$keeper" -n -m)
 
 ip link add near type veth peer name far netns "$keeper"
 ip address add 10.77.0.1/24 dev near

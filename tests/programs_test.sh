@@ -22,6 +22,9 @@ terminate_a_job() {
   return "$status"
 }
 
+# shellcheck disable=SC2317
+sorted() { "$@" | sort; }
+
 expect 0 '^(x.){4}x$' weftrun -n 5 echo x
 expect 7 '' weftrun -n 2 sh -c 'exit 7'
 # shellcheck disable=SC2016
@@ -30,6 +33,26 @@ expect 143 'the rank has ended' terminate_a_job
 expect 1 'no program' weftrun -n 2
 expect 105 'ranks' weftrun -n 0 true
 expect 1 "WEFT_TIMEOUT is 'soon'" env WEFT_TIMEOUT=soon weftrun -n 1 true
+
+expect 0 '^(simulated-0.){2}simulated-1$' sorted weftrun -n 3 --simulate-hosts 2 printenv WEFT_HOST_ID
+expect 0 '^simulated-0(.simulated-1){2}$' sorted weftrun -n 3 --simulate-hosts=1,2 printenv WEFT_HOST_ID
+expect 1 'add up' weftrun -n 3 --simulate-hosts 1,1 true
+expect 1 'at most 2 hosts' weftrun -n 2 --simulate-hosts 3 true
+expect 0 'rank 2: host 0.*rank 0 to 1-2: host memory' env WEFT_TRANSPORT=HOST weftrun -n 3 weft-info
+
+# In place of ssh, this starts mpirun's daemon here, with none of the caller's settings.
+folder=$(mktemp -d)
+# shellcheck disable=SC2016
+printf '#!/bin/sh\nshift\nexec env -i PATH="$PATH" TMPDIR="$(mktemp -d -p %s)" sh -c "$*"\n' \
+  "$folder" >"$folder/agent"
+chmod +x "$folder/agent"
+printf '127.0.0.2 slots=1\n127.0.0.3 slots=1\n' >"$folder/hosts"
+for hosts in --host=127.0.0.2:1,127.0.0.3:1 "--hostfile=$folder/hosts"; do
+  # shellcheck disable=SC2016
+  expect 0 '^a \$\(b\).a \$\(b\)$' env OMPI_MCA_plm_rsh_agent="$folder/agent" \
+    WEFT_HOST_ID='a $(b)' weftrun -n 2 "$hosts" printenv WEFT_HOST_ID
+done
+rm -r "$folder"
 
 for op in all_reduce all_gather all_to_all; do
   expect 0 '"bytes":3072,.*"wrong":0' weftrun -n 3 weft-bench $op -b 3K -e 3KiB -d BF16 -n 2 --json

@@ -79,6 +79,8 @@ void Guest::all_gather(const void* mine, void* all, std::size_t bytes) {
   // Not earlier: the usher may drop a caller that stays silent while its GPU starts.
   if (!socket_.valid()) {
     socket_ = find_usher(std::array{invitation_.local_address()}, invitation_.greeting, deadline);
+    // Anyone can learn the greeting, and take that name on another host.
+    if (socket_.valid() && !unix_socket::is_of_this_user(socket_)) socket_ = {};
   }
   if (!socket_.valid()) socket_ = find_usher(invitation_.addresses, invitation_.greeting, deadline);
   if (!socket_.valid()) spent();

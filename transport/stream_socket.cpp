@@ -80,10 +80,10 @@ Descriptor listen(Address& address) {
   return listener;
 }
 
-Descriptor accept(const Descriptor& listener) {
+std::optional<Descriptor> accept(const Descriptor& listener) {
   const int number = accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-  const bool is_exhausted = errno == EMFILE || errno == ENFILE;
-  return Descriptor(is_exhausted ? check_system(number, "accepting a connection") : number);
+  if (number < 0 && (errno == EMFILE || errno == ENFILE)) return std::nullopt;
+  return Descriptor(number);
 }
 
 Descriptor begin_connecting(const Address& address) {

@@ -41,8 +41,8 @@ std::vector<Address> own_addresses(const std::string& interfaces);
 
 /// Fills in the port. Not valid if the address cannot be had.
 Descriptor listen(Address& address);
-/// Not valid if no connection is pending.
-Descriptor accept(const Descriptor& listener);
+/// Not valid if no connection is pending; nothing if the process has no descriptor left.
+std::optional<Descriptor> accept(const Descriptor& listener);
 /// Not valid if it is refused at once. A later refusal shows as a hang-up.
 Descriptor begin_connecting(const Address& address);
 

@@ -33,24 +33,32 @@ class Usher {
   }
 
  private:
-  /// Callers that have yet to speak. Beyond this many and the ranks, the oldest goes, or they would
-  /// use up the process's descriptors.
-  static constexpr std::size_t max_unknown = 128;
+  /// Callers that have yet to speak would use up the process's descriptors. Beyond this many, or
+  /// what the process can hold, no more are admitted until the oldest has had its time.
+  static constexpr std::ptrdiff_t most_unknown = 128;
+  static constexpr auto time_to_speak = std::chrono::seconds(1);
   static constexpr int unknown = -1;
 
   struct Caller {
     Descriptor socket;
     int rank = unknown;
+    Deadline must_speak = Deadline::clock::now() + time_to_speak;
     Request request{};
     std::size_t heard = 0;  ///< Of its bytes.
   };
 
   void serve() {
+    const bool has_room = make_room();
     std::vector<pollfd> polls;
     for (const Caller& caller : callers_) polls.push_back({caller.socket.number(), POLLIN, 0});
-    for (const Descriptor& listener : listeners_) polls.push_back({listener.number(), POLLIN, 0});
+    for (const Descriptor& listener : listeners_) {
+      polls.push_back({has_room ? listener.number() : -1, POLLIN, 0});
+    }
+    poll_until(polls, has_room
+                          ? deadline_
+                          : std::min(deadline_, deadline_after(std::chrono::milliseconds(100))));
     // Strangers must not put the deadline off by keeping the sockets busy.
-    if (!poll_until(polls, deadline_) || Deadline::clock::now() > deadline_) name_the_late();
+    if (Deadline::clock::now() >= deadline_) name_the_late();
 
     auto event = polls.begin();
     for (Caller& caller : callers_) {
@@ -63,13 +71,27 @@ class Usher {
     if (size_ > 0 && std::ssize(parts_) == size_) finish_round();
   }
 
-  void admit(const Descriptor& listener) {
-    Descriptor socket = stream_socket::accept(listener);
-    if (stream_socket::send(socket, std::as_bytes(std::span(invitation_.greeting)), {})) {
-      callers_.push_back({std::move(socket)});
+  bool make_room() {
+    const auto strangers = [&] { return std::ranges::count(callers_, unknown, &Caller::rank); };
+    const auto is_full = [&] {
+      return callers_.size() >= most_callers_ || strangers() >= most_unknown;
+    };
+    if (!is_full()) return true;
+    if (strangers() == 0) {
+      fail(ErrorCode::system, "the id's maker needs a descriptor for each rank; raise ulimit -n");
     }
-    if (callers_.size() > size_ + max_unknown) {
-      callers_.erase(std::ranges::find(callers_, unknown, &Caller::rank));
+    callers_.remove_if([now = Deadline::clock::now()](const Caller& caller) {
+      return caller.rank == unknown && caller.must_speak < now;
+    });
+    return !is_full();
+  }
+
+  void admit(const Descriptor& listener) {
+    std::optional<Descriptor> socket = stream_socket::accept(listener);
+    if (!socket) {
+      most_callers_ = callers_.size();
+    } else if (stream_socket::send(*socket, std::as_bytes(std::span(invitation_.greeting)), {})) {
+      callers_.push_back({std::move(*socket)});
     }
   }
 
@@ -113,6 +135,7 @@ class Usher {
 
   void finish_round() {
     close_door();
+    most_callers_ = -1;
     callers_.remove_if([](const Caller& caller) { return caller.rank == unknown; });
     std::vector<std::byte> all;
     for (const auto& [rank, part] : parts_) all.insert(all.end(), part.begin(), part.end());
@@ -152,6 +175,7 @@ class Usher {
   Invitation invitation_;
   Deadline deadline_;
   std::list<Caller> callers_;
+  std::size_t most_callers_ = -1;  ///< Known once the descriptors have run out.
   int size_ = 0;
   std::map<int, std::vector<std::byte>> parts_;  ///< Of this round, by rank.
 };

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the drop-in as a file, and preloaded. Usage: library_test.sh BIN_DIRECTORY LIBRARY
+# Checks the drop-in as a file, and preloaded. Usage: library_test.sh BIN_DIRECTORY LIBRARY HAS_UCX
 set -uo pipefail
 here=$(dirname "$0")
 PATH=$1:$PATH
@@ -40,4 +40,9 @@ expect 0 'all_reduce.*packets' env NCCL_DEBUG=trace "${client[@]}"
 expect 0 '^version' env NCCL_DEBUG=INFO WEFT_LOG=off "${client[@]}"
 expect 3 'result 7' env NCCL_COMM_BLOCKING=0 weftrun --nccl -n 1 nccl-client
 expect 3 "NCCL_MAX_CTAS is 'many'" env NCCL_MAX_CTAS=many "${client[@]}"
+expect 3 'leaves no interface' env -u WEFT_INTERFACES NCCL_SOCKET_IFNAME==l "${client[@]}"
+expect 0 'sum 7' env -u WEFT_INTERFACES NCCL_SOCKET_IFNAME=nowhere,lo "${client[@]}"
+if [[ $3 == ON ]]; then
+  expect 0 'across hosts.*sum 7' env NCCL_DEBUG=trace weftrun --nccl -n 3 --simulate-hosts 2 nccl-client
+fi
 exit $((failures > 0))

@@ -17,4 +17,4 @@ add_executable(nccl-client nccl/client.cpp)
 target_include_directories(nccl-client PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(nccl-client PRIVATE MPI::MPI_CXX ${CMAKE_DL_LIBS})
 add_test(NAME nccl_library COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/nccl/library_test.sh
-  ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} $<TARGET_SONAME_FILE:weft_nccl>)
+  ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} $<TARGET_SONAME_FILE:weft_nccl> $<IF:$<BOOL:${WEFT_UCX}>,ON,OFF>)

@@ -6,6 +6,7 @@
 #include "tests/support/errors.hpp"
 #include "tests/support/gemm_case.hpp"
 #include "tests/support/messages.hpp"
+#include "tests/support/summation.hpp"
 #include "tests/support/trials.hpp"
 #include "tests/support/world.hpp"
 
@@ -36,7 +37,7 @@ void expect_bands(weft::Communicator& comm, Index scale) {
                             .vectors = {fp32, bf16, bf16, fp32},
                             .activation = gated ? weft::Activation::swiglu : weft::Activation::none,
                             .accumulate = !gated,
-                            .tuning = {.staging_bytes = (scale << 15) / ranks()}});
+                            .tuning = {.staging_bytes = (scale << 15) / std::min(ranks(), 4)}});
     EXPECT_GT(plan.launches, 1);
   }
 }
@@ -75,6 +76,53 @@ TEST(Hosts, EveryFusedOperationGoesInBands) {
   expect_bands(comm, 1);
 }
 
+TEST(Hosts, MessagesLeaveAloneWhatASlowNeighbourStillReads) {
+  NEEDS_PEERS();
+  weft::Communicator comm = on_host(rank() * 2 / ranks());
+  for (int turn = 0; turn < 4; ++turn) {
+    PlainCall call(comm, {.collective = Plain::broadcast, .count = 120'000, .root = ranks() - 1});
+    Messages messages(comm, {{0, ranks() - 1, 2'000'000}});
+    call.enqueue();
+    messages.enqueue();
+    EXPECT_TRUE(call.is_exact());
+    EXPECT_TRUE(messages.is_exact());
+  }
+}
+
+TEST(Hosts, OneThreadLaunchesALongCallForTwoRanks) {
+  NEEDS_GPU();
+  if (ranks() != 2) GTEST_SKIP() << "needs exactly two processes";
+  constexpr std::size_t count = 400 << 20;
+  weft::UniqueId id = rank() == 0 ? weft::unique_id({.interfaces = "lo"}) : weft::UniqueId{};
+  MPI_Bcast(&id, sizeof(id), MPI_BYTE, 0, MPI_COMM_WORLD);
+  std::array<std::unique_ptr<weft::Communicator>, 2> comms;
+  std::array<weft::Buffer<int>, 2> buffers;
+  std::array<weft::OwnedStream, 2> streams;
+  on_threads(2, [&](int i) {
+    comms.at(i) = std::make_unique<weft::Communicator>(weft::connect(
+        id, 2 * rank() + i, 4, {.host_id = std::to_string(rank()), .interfaces = "lo"}));
+    weft::Communicator& comm = *comms.at(i);
+    buffers.at(i) = comm.allocate_local<int>(count);
+    streams.at(i) = comm.create_stream();
+    const int last = 1 << comm.rank();
+    weft::copy(&last, buffers.at(i).data() + count - 1, 1, comm, streams.at(i));
+    comm.synchronize(streams.at(i));
+  });
+  weft::group([&] {
+    for (const int i : {0, 1}) {
+      int* const data = buffers.at(i).data();
+      weft::all_reduce(data, data, count, weft::Op::sum, *comms.at(i), streams.at(i));
+    }
+  });
+  for (const int i : {0, 1}) {
+    int last = 0;
+    comms.at(i)->synchronize(streams.at(i));
+    weft::copy(buffers.at(i).data() + count - 1, &last, 1, *comms.at(i), streams.at(i));
+    comms.at(i)->synchronize(streams.at(i));
+    EXPECT_EQ(last, 15);
+  }
+}
+
 TEST(Hosts, AnIdleProxySleeps) {
   NEEDS_PEERS();
   weft::Communicator comm = on_host(rank() % 2);
@@ -111,6 +159,13 @@ TEST(Hosts, OneRankMayInsistOnHostMemory) {
   EXPECT_EQ(comm.path_to((rank() + 1) % ranks()), weft::Path::host_memory);
   expect_exact(comm, {.count = 70'000});
   expect_bands(comm, 16);
+  // The last rank receives nothing.
+  for (int call = 0; call < 2; ++call) {
+    expect_exact(comm, {.fusion = Fusion::reduce_scatter,
+                        .whole = {ranks() - 1, 600'000 / (ranks() - 1)},
+                        .k = ranks(),
+                        .result = weft::Type::fp32});
+  }
 }
 
 }  // namespace

@@ -94,6 +94,9 @@ TEST(Streams, AGraphOfEveryFusedOperationIsReplayed) {
       calls.emplace_back(
           comm, GemmCase{.fusion = fusion, .whole = {m, 136}, .k = 192, .home = Home::mixed});
     }
+    // Over slow links this goes in bands, on two streams.
+    const Index wide = is_supplied(fusion) ? 64 : 1024;
+    calls.emplace_back(comm, GemmCase{.fusion = fusion, .whole = {1100, wide}, .k = 65536 / wide});
   }
   const auto launch = capture(stream, [&] {
     for (GemmCall& call : calls) call.enqueue(stream);
