@@ -28,27 +28,27 @@ ucs_log_func_rc_t divert(const char* /*file*/, unsigned /*line*/, const char* /*
   return UCS_LOG_FUNC_RC_STOP;
 }
 
-/// A user's UCX_* variable overrides each of these.
-constexpr std::array<std::array<const char*, 3>, 4> preferences{{
-    {"UCX_TCP_TX_SEG_SIZE", "TX_SEG_SIZE", "64k"},
-    {"UCX_TCP_RX_SEG_SIZE", "RX_SEG_SIZE", "64k"},
-    {"UCX_TCP_CONN_NB", "CONN_NB", "y"},  // A silent host must not hold the proxy up.
-    {"UCX_KEEPALIVE_INTERVAL", "KEEPALIVE_INTERVAL", "1s"},
-}};
+/// Unless the user has set its variable. UCX's versions differ in whether they want the transport's
+/// prefix, so both names are given, and one of them is ignored.
+void prefer(ucp_config_t* config, const std::string& prefix, const char* name, const char* value) {
+  if (process_environment(concat("UCX_", prefix, name).c_str())) return;
+  WEFT_UCX(ucp_config_modify)(config, name, value);
+  WEFT_UCX(ucp_config_modify)(config, (prefix + name).c_str(), value);
+}
 
 std::shared_ptr<ucp_context> open_context(const std::string& cards) {
   ucp_config_t* config = nullptr;
   check(WEFT_UCX(ucp_config_read)(nullptr, nullptr, &config), "reading UCX's settings");
   const std::shared_ptr<ucp_config_t> owner(config, WEFT_UCX(ucp_config_release));
-  const auto set = [&](const char* name, const char* value) {
-    check(WEFT_UCX(ucp_config_modify)(config, name, value), concat("setting UCX's ", name));
-  };
-  for (const auto& [variable, name, value] : preferences) {
-    if (!process_environment(variable)) set(name, value);
-  }
+  prefer(config, "TCP_", "TX_SEG_SIZE", "64k");
+  prefer(config, "TCP_", "RX_SEG_SIZE", "64k");
+  prefer(config, "TCP_", "CONN_NB", "y");  // A silent host must not hold the proxy up.
+  prefer(config, "", "KEEPALIVE_INTERVAL", "1s");
   // Over TCP a rendezvous saves no copy, and costs a round trip.
-  if (!has_rdma_port(cards) && !process_environment("UCX_RNDV_THRESH")) set("RNDV_THRESH", "inf");
-  if (!cards.empty()) set("NET_DEVICES", cards.c_str());
+  if (!has_rdma_port(cards)) prefer(config, "", "RNDV_THRESH", "inf");
+  if (!cards.empty()) {
+    check(WEFT_UCX(ucp_config_modify)(config, "NET_DEVICES", cards.c_str()), "choosing " + cards);
+  }
 
   ucp_params_t wishes{};
   wishes.field_mask = UCP_PARAM_FIELD_FEATURES;
