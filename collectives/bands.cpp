@@ -1,8 +1,11 @@
 #include "collectives/bands.hpp"
 
 #include <algorithm>
+#include <limits>
 
+#include "collectives/band_plan.hpp"
 #include "collectives/convoy.hpp"
+#include "collectives/tile_model.hpp"
 
 namespace weft {
 
@@ -10,11 +13,8 @@ namespace {
 
 using device::Weave;
 
-constexpr Index least_band_bytes = 512 << 10;
-constexpr Index row_multiple = 8;  // Of elements, so that a band's rows begin on 16 bytes.
-
 Index pitch_of(Index columns) {
-  return columns > row_multiple ? round_up(columns, row_multiple) : columns;
+  return columns > band_row_multiple ? round_up(columns, band_row_multiple) : columns;
 }
 
 Rect band_of(const Rect& block, Axis axis, Range band) {
@@ -34,53 +34,44 @@ std::vector<Matrix> bands_of(std::vector<Matrix> blocks, Axis axis, Range band) 
   return blocks;
 }
 
+Index place_bytes(const GemmCall& call) { return call.peers().mailboxes.staging_bytes / 2; }
+
+/// How many lines fit one of the places in which bands wait.
+Index lines_that_fit(const GemmCall& call, const Gemm& gemm, Index line_bytes,
+                     std::string_view advice) {
+  const Index room =
+      std::min(gemm.tuning.staging_bytes.value_or(place_bytes(call)), place_bytes(call));
+  call.check().require(line_bytes <= room, "over a slow link, ", line_bytes,
+                       " bytes travel together, ", "which do not fit the ", room,
+                       " bytes of staging memory", advice);
+  return room / line_bytes;
+}
+
 /// The bands of a call, the two places in which they wait by turns, and the two streams.
 class Pipeline {
  public:
-  /// A band takes some of `extent` lines, of `line_bytes` each, and best a multiple of `grain`.
-  /// `is_staged` says whether it must fit the staging memory.
-  Pipeline(const GemmCall& call, const Gemm& gemm, Index extent, Index line_bytes, Index grain,
-           bool is_staged, std::string_view advice = "")
-      : call_(call), state_(call.state()) {
-    // The first band's product and the last one's journey overlap with nothing.
-    const Index wanted_bands = getenv("X_B") ? atoi(getenv("X_B")) : 12;
-    const Index room = std::min(gemm.tuning.staging_bytes.value_or(place_bytes()), place_bytes());
-    line_bytes = std::max<Index>(line_bytes, 1);
-    const Index fitting = is_staged ? room / line_bytes : extent + grain;
-    call.check().require(fitting > 0, "over a slow link, ", line_bytes, " bytes travel together, ",
-                         "which do not fit the ", room, " bytes of staging memory", advice);
-    length_ = round_up(
-        std::max(ceil_div(extent, wanted_bands), ceil_div(least_band_bytes, line_bytes)), grain);
-    for (const Index multiple : {grain, row_multiple, Index{1}}) {
-      if (length_ > fitting && fitting >= multiple) length_ = fitting / multiple * multiple;
-    }
-    length_ = std::clamp<Index>(extent, 1, length_);
-    bands_ = std::max<Index>(ceil_div(extent, length_), 1);
-    const int teams = state_.machine.teams;
-    forks_ = bands_ > 1 && state_.machine.backend != Backend::cpu && teams >= 4;
-    carriers_ = forks_ ? std::max(teams / 32 * 2, 2) : teams;
-    if (forks_ && getenv("X_C")) carriers_ = atoi(getenv("X_C"));
-  }
+  Pipeline(const GemmCall& call, const Lines& lines)
+      : call_(call), state_(call.state()), plan_(plan_bands(state_.machine, lines)) {}
 
-  [[nodiscard]] Index bands() const { return bands_; }
-  [[nodiscard]] Range band(Index number) const { return {number * length_, length_}; }
-  [[nodiscard]] bool forks() const { return forks_; }
-  [[nodiscard]] int multipliers() const { return state_.machine.teams - (forks_ ? carriers_ : 0); }
+  [[nodiscard]] Index bands() const { return plan_.bands; }
+  [[nodiscard]] Range band(Index number) const { return {number * plan_.length, plan_.length}; }
+  [[nodiscard]] bool forks() const { return plan_.forks; }
+  [[nodiscard]] int multipliers() const { return plan_.multipliers; }
 
   [[nodiscard]] std::uint32_t sign(Call description) const {
-    description.store_tile = Shape{length_, bands_};
+    description.store_tile = Shape{plan_.length, plan_.bands};
     return call_.sign(description);
   }
 
   [[nodiscard]] Matrix place(Index number, Type type, Shape shape) const {
     std::byte* const first = state_.peers.home + state_.peers.mailboxes.porch_offset();
-    return {first + number % 2 * place_bytes(), type, shape.rows, shape.columns,
+    return {first + number % 2 * place_bytes(call_), type, shape.rows, shape.columns,
             pitch_of(shape.columns)};
   }
 
   /// Makes each stream wait for what the other has been given so far.
   void align_streams() const {
-    if (!forks_) return;
+    if (!forks()) return;
     state_.device->follow(call_.stream(), side_stream());
     state_.device->follow(side_stream(), call_.stream());
   }
@@ -90,16 +81,14 @@ class Pipeline {
   void run(const Load& load) const {
     launch_collective(state_, call_.stream(), [&] {
       align_streams();
-      Convoy convoy(state_, forks_ ? side_stream() : call_.stream(), carriers_);
-      for (Index number = 0; number < bands_; ++number) load(convoy, number);
+      Convoy convoy(state_, forks() ? side_stream() : call_.stream(), plan_.carriers);
+      for (Index number = 0; number < bands(); ++number) load(convoy, number);
       convoy.finish();
-      if (forks_) state_.device->follow(side_stream(), call_.stream());
+      if (forks()) state_.device->follow(side_stream(), call_.stream());
     });
   }
 
  private:
-  [[nodiscard]] Index place_bytes() const { return state_.peers.mailboxes.staging_bytes / 2; }
-
   /// A stream that has joined a capture stays in it to the end, so eager calls have another.
   [[nodiscard]] Stream side_stream() const {
     return state_.side_streams.at(state_.device->is_capturing() ? 1 : 0);
@@ -107,10 +96,7 @@ class Pipeline {
 
   const GemmCall& call_;
   detail::State& state_;
-  Index length_ = 1;
-  Index bands_ = 1;
-  bool forks_ = false;
-  int carriers_ = 1;
+  BandPlan plan_;
 };
 
 /// Multiplies the same rows of each shard of A, which lie `a_stride` rows apart in `gemm.a`, and
@@ -150,9 +136,15 @@ GemmPlan multiply_and_send(const GemmCall& call, const Gemm& gemm, const Outflow
   const Shape largest = outflow.largest_product;
   const Axis longer = largest.rows >= largest.columns ? Axis::rows : Axis::columns;
   const Axis axis = outflow.split ? other(*outflow.split) : longer;
-  const Index line = axis == Axis::rows ? pitch_of(largest.columns) : largest.rows;
-  const Pipeline pipeline(call, gemm, largest.along(axis), line * size_of(gemm.out.type),
-                          largest_store_tile.along(axis), true);
+  const int unit = size_of(gemm.out.type);
+  const Index line_bytes =
+      std::max<Index>(axis == Axis::rows ? pitch_of(largest.columns) : largest.rows, 1) * unit;
+  const auto cycles = [&](const Machine& share, Index length) {
+    const Rect band = band_of(all_of(largest), axis, {0, length});
+    return product_cycles(share, {Weave::none(band.rows), band.columns, unit});
+  };
+  const Pipeline pipeline(call, {largest.along(axis), line_bytes, axis == Axis::rows ? 128 : 64,
+                                 lines_that_fit(call, gemm, line_bytes, ""), cycles});
   const auto computed = [&](Index number) {
     return band_of(all_of(outflow.product), axis, pipeline.band(number));
   };
@@ -203,10 +195,13 @@ GemmPlan receive_and_multiply(const GemmCall& call, const Gemm& gemm, const Infl
   const bool by_rows = inflow.joined == Axis::rows;
   const int strips = by_rows ? ranks : 1;
   const Shape block = shard(inflow.largest_multiplied, inflow.joined, 0, ranks).shape();
+  const Index line_bytes = strips *
+                           std::max<Index>(pitch_of(inflow.largest_multiplied.columns), 1) *
+                           size_of(gemm.a.type);
   const Pipeline pipeline(
-      call, gemm, block.rows,
-      strips * pitch_of(inflow.largest_multiplied.columns) * size_of(gemm.a.type),
-      std::max<Index>(largest_store_tile.rows / strips, 1), !inflow.gathered, "; pass gathered");
+      call, {block.rows, line_bytes, std::max<Index>(largest_store_tile.rows / strips, 1),
+             inflow.gathered ? std::numeric_limits<Index>::max()
+                             : lines_that_fit(call, gemm, line_bytes, "; pass gathered")});
   GemmPlan plan;
   const std::uint32_t signature = pipeline.sign(description);
   pipeline.run([&](Convoy& convoy, Index number) {

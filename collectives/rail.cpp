@@ -38,7 +38,7 @@ void Rail::meet_siblings(int depth, std::byte* own, Index bytes, const Receive& 
   trip_.wave();
 }
 
-void Rail::combine_all(std::byte* train, Index bytes, std::byte* to) {
+void Rail::combine_all(std::byte* train, std::byte* kept, Index bytes, std::byte* to) {
   std::byte* const terms = trip_.take_wire(std::min<Index>(HostTree::fan, hosts_.count()) * room_);
   for (int depth = tree_.height(); depth > 0; --depth) {
     meet_siblings(depth, train, bytes, [&](Index number, Range, int peer) {
@@ -46,13 +46,13 @@ void Rail::combine_all(std::byte* train, Index bytes, std::byte* to) {
     });
     const Range siblings = tree_.children(tree_.node_of(host_, depth - 1), depth - 1);
     fold({terms, room_, siblings.count, tree_.node_of(host_, depth) - siblings.first,
-          TripWriter::flat(train, bytes)},
+          TripWriter::flat(depth == tree_.height() ? kept : train, bytes)},
          depth == 1 ? to : train, depth - 1);
   }
 }
 
-void Rail::combine_stretches(std::byte* train, const Stretches& stretches, Index longest,
-                             std::byte* to) {
+void Rail::combine_stretches(std::byte* train, std::byte* kept, const Stretches& stretches,
+                             Index longest, const Matrix& to) {
   const Index bytes = length_of(stretches, {host_, 1});
   std::byte* terms = trip_.take_wire(hosts_.count() * longest);
   for (int step = 1; step < hosts_.count(); ++step) {
@@ -62,11 +62,11 @@ void Rail::combine_stretches(std::byte* train, const Stretches& stretches, Index
     trip_.send(rank_on(next), train + stretches[next], length_of(stretches, {next, 1}));
   }
   trip_.wave();
-  const Matrix own = TripWriter::flat(train + stretches[host_], bytes);
+  const Matrix own = TripWriter::flat(kept + stretches[host_], to.columns);
   for (int depth = tree_.height() - 1; depth >= 0; --depth) {
     const auto nodes = std::ssize(tree_.level(depth));
-    std::byte* const sums =
-        depth == 0 ? to + stretches[host_] : trip_.own_shelf(trip_.take_shelf(nodes * longest));
+    std::byte* const sums = depth == 0 ? static_cast<std::byte*>(to.data)
+                                       : trip_.own_shelf(trip_.take_shelf(nodes * longest));
     for (Index node = 0; node < nodes; ++node) {
       const Range children = tree_.children(node, depth);
       const Index own_term = depth == tree_.height() - 1 ? host_ - children.first : -1;

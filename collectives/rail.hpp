@@ -17,12 +17,13 @@ class Rail {
   /// `room` is the length of the longest train of any rail. A sum is divided by `divisor` last.
   Rail(const Terrain& terrain, TripWriter& trip, Index room, Op op, int divisor);
 
-  /// Combines all hosts' trains into `to`, with a wave for each level of the tree.
-  void combine_all(std::byte* train, Index bytes, std::byte* to);
-  /// Combines all hosts' copies of this host's stretch into that stretch of `to`, in one wave. No
-  /// rail has a stretch that is longer than `longest`.
-  void combine_stretches(std::byte* train, const Stretches& stretches, Index longest,
-                         std::byte* to);
+  /// Combines all hosts' trains into `to`, with a wave for each level of the tree. In these two,
+  /// `kept` is a copy of the train that is quicker to read.
+  void combine_all(std::byte* train, std::byte* kept, Index bytes, std::byte* to);
+  /// Combines all hosts' copies of this host's stretch, in one wave; `to` may leave out its
+  /// padding. No rail has a stretch that is longer than `longest`.
+  void combine_stretches(std::byte* train, std::byte* kept, const Stretches& stretches,
+                         Index longest, const Matrix& to);
 
   /// Completes the train from each host's stretch, with a wave for each level of the tree.
   void spread_by_tree(std::byte* train, const Stretches& stretches);

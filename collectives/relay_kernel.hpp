@@ -32,8 +32,8 @@ class Relay {
     const Counts before = counts_of(index_);
     channel_.settle();
     if (job_.posting_count > 0 && !channel_.failed()) post(before);
-    await(before);
-    if (job_.meets) channel_.exchange();
+    const bool awaited = await(before);
+    if (job_.meets) meet(awaited);
     WEFT_NO_UNROLL
     for (int i = 0; i < job_.haul_count && !channel_.failed(); ++i) {
       // Half the crews go backwards, so that a bus carries reads and writes at once.
@@ -94,18 +94,32 @@ class Relay {
               [&](int i) { counts_of(index_ + i * job_.teams) = after; });
   }
 
-  /// A wait for a proxy shows as one for this rank itself.
-  WEFT_DEVICE void await(const Counts& before) {
-    for (int proxy = 0; proxy < most_proxies && team_.lane() == 0; ++proxy) {
+  /// A wait for a proxy shows as one for this rank itself. Says whether there was any.
+  WEFT_DEVICE bool await(const Counts& before) {
+    bool any = false;
+    for (int proxy = 0; proxy < most_proxies; ++proxy) {
       const auto [orders, left_open] = job_.dealings[proxy];
       if (left_open == RelayJob::no_wait) continue;
+      any = true;
+      if (team_.lane() != 0) continue;
       channel_.receive([&, wanted = before[proxy] + orders - left_open] {
         const auto ahead =
             static_cast<std::int32_t>(load_acquire(&job_.desks[proxy].done) - wanted);
         return ahead >= 0 ? 0 : only(job_.peers.rank);
       });
     }
-    channel_.settle();
+    if (any) channel_.settle();
+    return any;
+  }
+
+  /// A light round shows what earlier kernels did; only a fenced one passes on what this one has
+  /// awaited. Their letters are alike, and there are no packets across hosts, so neighbours may
+  /// differ.
+  WEFT_DEVICE void meet(bool awaited) {
+    if (awaited) return channel_.exchange();
+    channel_.greet();
+    channel_.await_greetings();
+    channel_.part();
   }
 
   /// Its pieces are dealt to the crews of all teams, each haul's from another crew on.
@@ -133,7 +147,7 @@ class Relay {
     switch (haul.kind) {
       case Haul::copy: return copy_rows(crew_, rows_of(haul.from), extent, rows_of(haul.to));
       case Haul::fold: {
-        const std::array to{rows_of(haul.to), rows_of({haul.also, haul.to.pitch, 0})};
+        const std::array<Rows, 2> to{rows_of(haul.to), rows_of({haul.also, haul.to.pitch, 0})};
         return fold({haul, row, byte}, extent, {to.data(), haul.also != nullptr ? 2U : 1U});
       }
       case Haul::scale:

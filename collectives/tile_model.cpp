@@ -220,6 +220,7 @@ class Contest {
   }
 
   [[nodiscard]] const Candidate& winner() const { return winner_; }
+  [[nodiscard]] double best() const { return best_; }
 
  private:
   const Machine& machine_;
@@ -277,6 +278,15 @@ Shape quickest_tile(const Machine& machine, const ProductSizes& sizes, Index mos
   if (searches.size() == most_remembered) searches.erase(searches.begin());
   searches.push_back({way, machine.teams, machine.backend, search_tiles(machine, way)});
   return searches.back().found;
+}
+
+double product_cycles(const Machine& machine, const ProductSizes& sizes) {
+  if (sizes.product().empty()) return 0;
+  Candidate way = candidate_for(sizes);
+  way.tile = quickest_tile(machine, sizes, largest_store_tile.columns);
+  Contest contest(machine, way);
+  contest.enter_clusters_of(way);
+  return contest.best();
 }
 
 Shape quickest_sharers(const Machine& machine, const ProductSizes& sizes, Shape tile) {

@@ -21,6 +21,9 @@ int resident_blocks(const Machine& machine, int cluster);
 /// Of results; at most `most_columns` of B go into it.
 Shape quickest_tile(const Machine& machine, const ProductSizes& sizes, Index most_columns);
 
+/// What a product takes with its quickest tile.
+double product_cycles(const Machine& machine, const ProductSizes& sizes);
+
 /// For Schedule::sharers.
 Shape quickest_sharers(const Machine& machine, const ProductSizes& sizes, Shape tile);
 

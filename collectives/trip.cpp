@@ -88,6 +88,10 @@ class TrainPlanner {
   Trip plan() {
     trip_.meet();
     cargo_.reduces() ? load_sums() : load_copies();
+    if (is_scattered_among_agents()) {
+      cross_to_own_output();
+      return trip_.finish();
+    }
     const Index result = cargo_.reduces() ? cross_with_sums() : cross_with_copies();
     trip_.meet();
     for (const Car& car : cars_) {
@@ -169,12 +173,16 @@ class TrainPlanner {
       trip_.copy(sent(car), TripWriter::dense(inbox, sent(car)));
     }
     neighbours > 1 ? trip_.meet() : trip_.pause();
+    // An agent needs no inbox for itself, so its sums are kept there if the wire is across a bus.
+    kept_ = terrain_.depot.wire_is_open ? train_ : trip_.own_shelf(inboxes + place_ * room_);
     for (const Car& car : cars_) {
       if (car.agent != place_) continue;
+      const bool stays =
+          cargo_.form == Cargo::scattered && !sums_by_tree() && hosts_.together(car.owner, rank_);
       trip_.fold({trip_.own_shelf(inboxes + car.offset), room_, neighbours, place_, sent(car),
                   trip_.own_shelf(scales)},
-                 train_ + car.offset, op == Op::average && !divides_first() ? Op::sum : op,
-                 hosts_.ranks());
+                 kept_ + car.offset, op == Op::average && !divides_first() ? Op::sum : op,
+                 hosts_.ranks(), stays || kept_ == train_ ? nullptr : train_ + car.offset);
     }
   }
 
@@ -207,23 +215,51 @@ class TrainPlanner {
 
   [[nodiscard]] bool is_short() const { return room_ <= short_train_bytes; }
 
+  [[nodiscard]] bool sums_by_tree() const {
+    if (cargo_.form != Cargo::whole) return is_short() && terrain_.tree.height() > 1;
+    return hosts_.count() == 2 ? !cargo_.destination : is_short();
+  }
+
+  void combine_stretches(const Matrix& to) {
+    rail().combine_stretches(train_, kept_, stretches_, longest_stretch_, to);
+  }
+
+  [[nodiscard]] Matrix own_stretch_of(std::byte* train) const {
+    const int host = hosts_.host_of(rank_);
+    return TripWriter::flat(train + stretches_[host], stretches_[host + 1] - stretches_[host]);
+  }
+
+  /// Then each ends up with its own block, and neighbours need not meet again.
+  [[nodiscard]] bool is_scattered_among_agents() const {
+    return cargo_.form == Cargo::scattered && !sums_by_tree() &&
+           std::ssize(hosts_.neighbours(rank_)) == hosts_.fewest();
+  }
+
+  void cross_to_own_output() {
+    const Matrix output =
+        clipped(cargo_.received_from(rank_), std::ranges::find(cars_, rank_, &Car::owner)->piece);
+    const bool is_dense =
+        output.column_stride == 1 && (output.rows == 1 || output.row_stride == output.columns);
+    const bool takes_sums = is_dense && !cargo_.accumulates;
+    std::byte* const sums = takes_sums ? static_cast<std::byte*>(output.data)
+                                       : trip_.own_shelf(trip_.take_shelf(longest_stretch_));
+    combine_stretches(TripWriter::flat(sums, bytes_of(output)));
+    if (!takes_sums) trip_.deliver(sums, output);
+  }
+
   /// These two return where the finished train lies on the agents' shelves.
   Index cross_with_sums() {
-    const bool is_whole = cargo_.form == Cargo::whole;
-    const bool of_two = is_whole && hosts_.count() == 2;
-    const bool by_tree =
-        of_two ? !cargo_.destination : is_short() && (is_whole || terrain_.tree.height() > 1);
-    if (by_tree || !is_whole) {
+    if (sums_by_tree() || cargo_.form != Cargo::whole) {
       const Index result = trip_.take_shelf(room_);
-      by_tree
-          ? rail().combine_all(train_, length_, trip_.own_shelf(result))
-          : rail().combine_stretches(train_, stretches_, longest_stretch_, trip_.own_shelf(result));
+      sums_by_tree() ? rail().combine_all(train_, kept_, length_, trip_.own_shelf(result))
+                     : combine_stretches(own_stretch_of(trip_.own_shelf(result)));
       return result;
     }
+    const bool of_two = hosts_.count() == 2;
     const int root_host = hosts_.host_of(cargo_.destination.value_or(0));
     const auto wants = [&](int host) { return !cargo_.destination || host == root_host; };
     divide(of_two ? std::optional(root_host) : std::nullopt);
-    rail().combine_stretches(train_, stretches_, longest_stretch_, train_);
+    combine_stretches(own_stretch_of(train_));
     if (!of_two) rail().spread(train_, stretches_, wants);
     return trip_.show(train_, wants(hosts_.host_of(rank_)) ? length_ : 0, room_);
   }
@@ -255,6 +291,7 @@ class TrainPlanner {
   Rail::Stretches stretches_;
   Index length_ = 0;
   std::byte* train_ = nullptr;
+  std::byte* kept_ = nullptr;
 };
 
 }  // namespace

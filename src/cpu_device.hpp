@@ -13,6 +13,7 @@ class CpuDevice : public Device {
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
   void adopt_thread() const override {}
+  [[nodiscard]] bool sees_finished_rdma_writes() const override { return false; }
   Memory allocate(std::size_t bytes) override { return pages::allocate(bytes); }
   Memory allocate_zeroed(std::size_t bytes) override { return allocate(bytes); }
   SharedMemory allocate_shared(std::size_t bytes) override { return pages::allocate_shared(bytes); }

@@ -19,7 +19,7 @@ Depot open_depot(Device& device, Segments& segments, Mesh& mesh) {
       depot.wire = depot.own_wire.get();
       return;
     }
-    Network::Wire wire{nullptr, Depot::bytes, shelf_on_gpu && depot.wire_is_open};
+    Network::Wire wire{nullptr, Depot::bytes};
     if (depot.wire_is_open) {
       wire.memory = {segments.owner(segment),
                      segments.translate({segment, Depot::bytes}, mesh.rank())};

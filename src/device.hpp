@@ -52,6 +52,9 @@ class Device {
   /// Makes this the calling thread's device for good, as other libraries see it too.
   virtual void adopt_thread() const = 0;
 
+  /// Whether a running kernel sees what a network card has written, once the card says that it has.
+  [[nodiscard]] virtual bool sees_finished_rdma_writes() const = 0;
+
   virtual Memory allocate(std::size_t bytes) = 0;
   /// These two are zeroed.
   virtual Memory allocate_zeroed(std::size_t bytes) = 0;

@@ -51,6 +51,10 @@ class GpuDevice final : public Device {
     check(WEFT_GPU(SetDevice)(info_.index), "starting the GPU");
   }
 
+  [[nodiscard]] bool sees_finished_rdma_writes() const override {
+    return vendor::orders_rdma_writes(info_.index);
+  }
+
   Memory allocate(std::size_t bytes) override {
     Sibling::catch_up();
     void* memory = nullptr;

@@ -60,6 +60,9 @@ inline std::span<std::byte> allocation_around(void* pointer) {
   return {static_cast<std::byte*>(start), bytes};
 }
 
+/// HIP does not say.
+inline bool orders_rdma_writes(int /*device*/) { return false; }
+
 inline bool is_default(StreamHandle stream) {
 #ifdef hipStreamLegacy
   if (stream == hipStreamLegacy) return true;
@@ -117,6 +120,13 @@ inline std::span<std::byte> allocation_around(void* pointer) {
   check(cudaSetDevice(attributes.device), "choosing the GPU");
   if (range_of == nullptr || range_of(&start, &bytes, address) != CUDA_SUCCESS) return {};
   return {static_cast<std::byte*>(pointer) - (address - start), bytes};
+}
+
+inline bool orders_rdma_writes(int device) {
+  int scope = 0;
+  check(cudaDeviceGetAttribute(&scope, cudaDevAttrGPUDirectRDMAWritesOrdering, device),
+        "inspecting the GPU");
+  return scope >= cudaGPUDirectRDMAWritesOrderingOwner;
 }
 
 inline bool is_default(StreamHandle stream) {

@@ -26,15 +26,13 @@ class Network {
     ErrorCode code;  ///< peer_lost, mismatch or system.
     int peer;
     std::uint32_t signature;  ///< Of the call; zero if it was the mesh's own.
-    Parting parting{};
-    std::string reason{};  ///< Only of a system error.
+    std::string reason{};     ///< Only of a system error.
   };
 
   /// The memory from which and into which data travels.
   struct Wire {
     std::shared_ptr<std::byte> memory;
     Index bytes = 0;
-    bool on_gpu = false;
   };
 
   virtual ~Network() = default;

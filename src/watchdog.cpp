@@ -181,6 +181,7 @@ void Watchdog::look_for_long_waits() {
   std::string message = concat(call_of(device::Flag::signature(longest.awaited)), " has waited ",
                                std::chrono::duration<double>(waited).count(), " s for ");
   for (const int peer : late) message += (peer == *late.begin() ? "" : " and ") + mesh_.name(peer);
+  if (late.empty()) message += "its own proxy";
   if (too_long) {
     set_error(Error(ErrorCode::timeout, message + "; WEFT_TIMEOUT sets the limit"),
               {static_cast<std::int16_t>(late.empty() ? -1 : *late.begin())});

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -36,7 +37,6 @@ class Fabric {
   virtual ~Fabric() = default;
 
   [[nodiscard]] virtual Address address() const = 0;
-  [[nodiscard]] virtual bool takes_gpu_memory() const = 0;
   /// By rank.
   virtual void learn(std::vector<Address> addresses) = 0;
   /// Transfers that are not the mesh's use this memory.
@@ -53,6 +53,8 @@ class Fabric {
   /// sent.
   virtual void say_farewell(Parting why) = 0;
 
+  /// Of the peers that have said farewell, by rank.
+  [[nodiscard]] virtual const std::map<int, Parting>& partings() const = 0;
   /// The first.
   [[nodiscard]] virtual std::optional<Network::Fault> fault() const = 0;
   [[nodiscard]] virtual std::vector<int> late_ranks() const = 0;
@@ -63,6 +65,10 @@ class Fabric {
 inline bool has_rdma_port(const std::string& cards) { return cards.find(':') != std::string::npos; }
 
 /// `cards` lists the interfaces to use, or is empty for all. Throws in a build without one.
-std::unique_ptr<Fabric> open_fabric(int rank, const std::string& cards, Backend backend);
+std::unique_ptr<Fabric> open_fabric(int rank, const std::string& cards, Backend backend,
+                                    bool with_gpu_memory);
+
+/// Whether the first card reads and writes the GPU's memory itself.
+bool reaches_gpu_memory(const std::string& cards, Backend backend);
 
 }  // namespace weft

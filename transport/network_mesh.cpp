@@ -33,9 +33,8 @@ class NetworkMesh final : public Mesh {
   }
 
   [[nodiscard]] Parting parting_of(int peer) override {
-    const auto fault = proxies_.fault();
-    if (fault && fault->peer == peer) return fault->parting;
-    return hosts().together(rank(), peer) ? neighbours_->parting_of(peer) : Parting{};
+    const Parting why = proxies_.parting_of(peer);
+    return why.culprit < 0 && hosts().together(rank(), peer) ? neighbours_->parting_of(peer) : why;
   }
 
   /// A rank collects the parts from its own onwards, round the circle. In each step it gets as many

@@ -62,23 +62,17 @@ Proxies::Proxies(const AllGather& all_gather, const Mesh& neighbours, const Devi
   const DeviceInfo& info = device.info();
   const Topology& topology = Topology::of_this_host();
   std::string cards;
-  std::unique_ptr<Fabric> fabric;
   const std::vector<Wishes> wishes = on_every_rank(all_gather, ranks, [&] {
     require_to_exist(settings.interfaces.value_or(""));
     cards = choose_cards(settings, info, neighbours.place());
-    fabric = open_fabric(neighbours.rank(), cards, info.backend);
-    const bool has_gpu = info.backend != Backend::cpu;
-    if (has_gpu && settings.gpu_direct == true && !fabric->takes_gpu_memory()) {
-      fail(ErrorCode::unsupported, "gpu_direct (WEFT_GPU_DIRECT) is on, but this UCX was built ",
-           "without support for the GPU");
-    }
-    // An RDMA card needs no core to copy. Without one, UCX would only stage GPU memory itself.
-    const bool has_rdma = has_rdma_port(cards);
     const int spare =
         topology.cores_of_a_rank(static_cast<int>(neighbours.neighbours().size())) - 1;
-    return Wishes{
-        settings.proxies.value_or(has_rdma ? 1 : std::clamp(spare, 1, device::most_proxies)),
-        has_gpu && settings.gpu_direct.value_or(has_rdma && fabric->takes_gpu_memory())};
+    // An RDMA card needs no core to copy.
+    const int proxies = has_rdma_port(cards) ? 1 : std::clamp(spare, 1, device::most_proxies);
+    const bool is_safe =
+        device.sees_finished_rdma_writes() && reaches_gpu_memory(cards, info.backend);
+    return Wishes{settings.proxies.value_or(proxies),
+                  info.backend != Backend::cpu && settings.gpu_direct.value_or(is_safe)};
   });
   reaches_gpu_ = std::ranges::all_of(wishes, &Wishes::gpu_memory);
 
@@ -87,9 +81,10 @@ Proxies::Proxies(const AllGather& all_gather, const Mesh& neighbours, const Devi
     if (uses_gpu) device.adopt_thread();
   };
   while (proxies() < std::ranges::min(wishes, {}, &Wishes::proxies).proxies) {
+    std::unique_ptr<Fabric> fabric;
     Fabric::Address address;
     const auto lengths = on_every_rank(all_gather, ranks, [&] {
-      if (!fabric) fabric = open_fabric(neighbours.rank(), cards, info.backend);
+      fabric = open_fabric(neighbours.rank(), cards, info.backend, reaches_gpu_);
       return (address = fabric->address()).size();
     });
     fabric->learn(gather_addresses(all_gather, ranks, address, std::ranges::max(lengths)));
@@ -122,8 +117,17 @@ std::vector<int> Proxies::late_ranks() const {
   return {ranks.begin(), ranks.end()};
 }
 
+// The first has connections to the most ranks, which so hear the reason before they see a loss.
 void Proxies::leave(Parting why) {
-  for (const auto& proxy : all_) proxy->leave(why);
+  const std::shared_future<void> first_has_left = first().leave(why, {});
+  for (const auto& proxy : all_) proxy->leave(why, first_has_left);
+}
+
+Parting Proxies::parting_of(int rank) const {
+  for (const auto& proxy : all_) {
+    if (const auto why = proxy->parting_of(rank)) return *why;
+  }
+  return {};
 }
 
 }  // namespace weft

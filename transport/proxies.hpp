@@ -31,6 +31,7 @@ class Proxies final : public Network {
 
   [[nodiscard]] Proxy& first() const { return *all_.front(); }
   void leave(Parting why);
+  [[nodiscard]] Parting parting_of(int rank) const;
 
  private:
   std::vector<std::unique_ptr<Proxy>> all_;

@@ -28,6 +28,7 @@ Proxy::Proxy(std::unique_ptr<Fabric> fabric, int ranks, std::function<void()> pr
         try {
           prepare();
           run();
+          if (leaves_after_.valid()) leaves_after_.wait();
           fabric_->say_farewell(parting_);
         } catch (const std::exception& error) {
           // The peers see this rank leave, and its own kernels time out.
@@ -39,11 +40,12 @@ Proxy::Proxy(std::unique_ptr<Fabric> fabric, int ranks, std::function<void()> pr
           tasks_.clear();
         }
         changed_.notify_all();
+        farewell_.set_value();
         fabric_.reset();
       }) {}
 
 Proxy::~Proxy() {
-  leave({});
+  leave({}, {});
   thread_.join();
 }
 
@@ -96,11 +98,20 @@ bool Proxy::carry_out(Exchange exchange, Deadline deadline) {
   return !exchanging_;
 }
 
-void Proxy::leave(Parting why) {
-  if (leaving_) return;
-  parting_ = why;
-  leaving_ = true;
-  ring();
+std::shared_future<void> Proxy::leave(Parting why, const std::shared_future<void>& after) {
+  const std::scoped_lock lock(mutex_);
+  if (!leaving_) {
+    parting_ = why;
+    leaves_after_ = after;
+    leaving_ = true;
+    ring();
+  }
+  return has_left_;
+}
+
+std::optional<Parting> Proxy::parting_of(int rank) const {
+  const std::scoped_lock lock(mutex_);
+  return partings_.contains(rank) ? std::optional(partings_.at(rank)) : std::nullopt;
 }
 
 void Proxy::delegate(const std::function<void()>& task) {
@@ -150,12 +161,13 @@ bool Proxy::work() {
   happened |= fabric_->progress();
   const bool exchanged =
       exchange_.memory && std::ranges::all_of(exchange_.transfers, &Transfer::done);
-  // Only this thread writes the fault.
-  if (exchanged || (!fault_ && fabric_->fault())) {
+  // Only this thread writes the fault and the partings.
+  if (exchanged || (!fault_ && fabric_->fault()) || partings_.size() < fabric_->partings().size()) {
     if (exchanged) exchange_ = {};
     const std::scoped_lock lock(mutex_);
     exchanging_ &= !exchanged;
     fault_ = fabric_->fault();
+    partings_ = fabric_->partings();
     changed_.notify_all();
   }
   return happened;

@@ -42,8 +42,10 @@ class Proxy {
 
   /// One at a time. False if the deadline, a fault or `leave` comes first.
   bool carry_out(Exchange exchange, Deadline deadline);
-  /// Does not wait for the thread.
-  void leave(Parting why);
+  /// Does not wait. Only the first call counts; the result is ready once farewells have been said,
+  /// and they are said once `after` is, if that is valid.
+  std::shared_future<void> leave(Parting why, const std::shared_future<void>& after);
+  [[nodiscard]] std::optional<Parting> parting_of(int rank) const;
 
  private:
   /// Runs `task` on the thread, and waits for it.
@@ -67,7 +69,6 @@ class Proxy {
   std::atomic<bool> expects_replays_ = false;
   std::atomic<bool> asleep_ = false;
   std::atomic<bool> has_task_ = false;
-  std::atomic<Parting> parting_;
   std::atomic<bool> leaving_ = false;
 
   mutable std::mutex mutex_;
@@ -77,6 +78,11 @@ class Proxy {
   bool ended_ = false;
   std::optional<Fault> fault_;
   std::vector<int> late_ranks_;
+  std::map<int, Parting> partings_;
+  Parting parting_;
+  std::shared_future<void> leaves_after_;
+  std::promise<void> farewell_;
+  std::shared_future<void> has_left_ = farewell_.get_future();
   std::thread thread_;
 };
 

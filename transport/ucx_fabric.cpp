@@ -28,12 +28,14 @@ struct Tag {
   }
 };
 
+ucs_memory_type_t memory_of(Backend backend) {
+  return backend == Backend::hip ? UCS_MEMORY_TYPE_ROCM : UCS_MEMORY_TYPE_CUDA;
+}
+
 class UcxFabric final : public Fabric {
  public:
-  UcxFabric(int rank, const std::string& cards, Backend backend)
-      : rank_(rank),
-        gpu_memory_(backend == Backend::hip ? UCS_MEMORY_TYPE_ROCM : UCS_MEMORY_TYPE_CUDA),
-        ucx_(cards) {}
+  UcxFabric(int rank, const std::string& cards, ucs_memory_type_t wire_memory)
+      : rank_(rank), wire_memory_(wire_memory), ucx_(cards, wire_memory) {}
   UcxFabric(const UcxFabric&) = delete;
   UcxFabric& operator=(const UcxFabric&) = delete;
 
@@ -57,14 +59,11 @@ class UcxFabric final : public Fabric {
     return address;
   }
 
-  [[nodiscard]] bool takes_gpu_memory() const override { return ucx_.supports(gpu_memory_); }
-
   void learn(std::vector<Address> addresses) override {
     for (Address& address : addresses) peers_.push_back({std::move(address)});
   }
 
   void enrol(const Network::Wire& wire) override {
-    wire_memory_ = wire.on_gpu ? gpu_memory_ : UCS_MEMORY_TYPE_HOST;
     ucp_mem_map_params_t range{};
     range.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
                        UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
@@ -139,6 +138,7 @@ class UcxFabric final : public Fabric {
     for (const auto& [peer, receipt] : receipts) forget(receipt);
   }
 
+  [[nodiscard]] const std::map<int, Parting>& partings() const override { return partings_; }
   [[nodiscard]] std::optional<Network::Fault> fault() const override { return fault_; }
 
   [[nodiscard]] std::vector<int> late_ranks() const override {
@@ -158,7 +158,6 @@ class UcxFabric final : public Fabric {
     Address address;
     ucp_ep_h endpoint = nullptr;
     bool gone = false;
-    Parting parting{};
   };
 
   struct Pending {
@@ -182,9 +181,7 @@ class UcxFabric final : public Fabric {
 
   void blame(const Transfer& transfer, ErrorCode code, std::string reason = {}) {
     const bool is_first = !fault_ || (code == ErrorCode::mismatch && fault_->code != code);
-    if (is_first)
-      fault_ = {code, transfer.peer, transfer.call, peers_[transfer.peer].parting,
-                std::move(reason)};
+    if (is_first) fault_ = {code, transfer.peer, transfer.call, std::move(reason)};
   }
 
   /// Says whether UCX has finished with it.
@@ -221,7 +218,8 @@ class UcxFabric final : public Fabric {
       const std::size_t reason = seen.sender_tag >> 32;
       if (sender >= peers_.size() || reason / 2 > peers_.size()) continue;
       peers_[sender].gone = true;
-      peers_[sender].parting = {static_cast<std::int16_t>(reason / 2 - 1), reason % 2 == 1};
+      partings_[static_cast<int>(sender)] = {static_cast<std::int16_t>(reason / 2 - 1),
+                                             reason % 2 == 1};
     }
   }
 
@@ -260,19 +258,26 @@ class UcxFabric final : public Fabric {
   }
 
   int rank_;
-  ucs_memory_type_t gpu_memory_;
-  ucs_memory_type_t wire_memory_ = UCS_MEMORY_TYPE_HOST;
+  ucs_memory_type_t wire_memory_;
   ucx::Worker ucx_;
   ucp_mem_h registration_ = nullptr;
   std::deque<Peer> peers_;
   std::list<Pending> pending_;
+  std::map<int, Parting> partings_;
   std::optional<Network::Fault> fault_;
 };
 
 }  // namespace
 
-std::unique_ptr<Fabric> open_fabric(int rank, const std::string& cards, Backend backend) {
-  return std::make_unique<UcxFabric>(rank, cards, backend);
+std::unique_ptr<Fabric> open_fabric(int rank, const std::string& cards, Backend backend,
+                                    bool with_gpu_memory) {
+  return std::make_unique<UcxFabric>(rank, cards,
+                                     with_gpu_memory ? memory_of(backend) : UCS_MEMORY_TYPE_HOST);
+}
+
+bool reaches_gpu_memory(const std::string& cards, Backend backend) {
+  return has_rdma_port(cards) &&
+         ucx::card_registers(cards.substr(0, cards.find(':')), memory_of(backend));
 }
 
 }  // namespace weft

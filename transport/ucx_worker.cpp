@@ -2,10 +2,12 @@
 
 #include <dlfcn.h>
 #include <ucs/debug/log_def.h>
+#include <uct/api/uct.h>
 
 #include <array>
 #include <cstdio>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "src/log.hpp"
@@ -36,7 +38,7 @@ void prefer(ucp_config_t* config, const std::string& prefix, const char* name, c
   WEFT_UCX(ucp_config_modify)(config, (prefix + name).c_str(), value);
 }
 
-std::shared_ptr<ucp_context> open_context(const std::string& cards) {
+std::shared_ptr<ucp_context> open_context(const std::string& cards, ucs_memory_type_t memory) {
   ucp_config_t* config = nullptr;
   check(WEFT_UCX(ucp_config_read)(nullptr, nullptr, &config), "reading UCX's settings");
   const std::shared_ptr<ucp_config_t> owner(config, WEFT_UCX(ucp_config_release));
@@ -46,6 +48,11 @@ std::shared_ptr<ucp_context> open_context(const std::string& cards) {
   prefer(config, "", "KEEPALIVE_INTERVAL", "1s");
   // Over TCP a rendezvous saves no copy, and costs a round trip.
   if (!has_rdma_port(cards)) prefer(config, "", "RNDV_THRESH", "inf");
+  // UCX would copy short messages through the GPU's runtime, which may wait for our kernels.
+  if (has_rdma_port(cards) && memory != UCS_MEMORY_TYPE_HOST) {
+    prefer(config, "", "RNDV_THRESH", "0");
+    prefer(config, "", "RNDV_SCHEME", "get_zcopy");
+  }
   if (!cards.empty()) {
     check(WEFT_UCX(ucp_config_modify)(config, "NET_DEVICES", cards.c_str()), "choosing " + cards);
   }
@@ -80,10 +87,17 @@ void check(ucs_status_t status, const std::string& doing) {
 Hush::Hush() : before_(std::exchange(hushed, true)) {}
 Hush::~Hush() { hushed = before_; }
 
-Worker::Worker(const std::string& cards) {
+Worker::Worker(const std::string& cards, ucs_memory_type_t memory) {
   [[maybe_unused]] static const bool diverted = (WEFT_UCX(ucs_log_push_handler)(divert), true);
   const Hush hush;
-  context = open_context(cards);
+  context = open_context(cards, memory);
+  ucp_context_attr_t facts{};
+  facts.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
+  check(WEFT_UCX(ucp_context_query)(context.get(), &facts), "asking UCX for its memory types");
+  if (((facts.memory_types >> memory) & 1) == 0) {
+    fail(ErrorCode::unsupported,
+         "gpu_direct (WEFT_GPU_DIRECT) is on, but this UCX has no support for the GPU");
+  }
   ucp_worker_params_t wishes{};
   wishes.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
   wishes.thread_mode = UCS_THREAD_MODE_SERIALIZED;
@@ -93,11 +107,30 @@ Worker::Worker(const std::string& cards) {
   check(WEFT_UCX(ucp_worker_get_efd)(made, &events), "asking UCX for its events");
 }
 
-bool Worker::supports(ucs_memory_type_t memory) const {
-  ucp_context_attr_t facts{};
-  facts.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
-  check(WEFT_UCX(ucp_context_query)(context.get(), &facts), "asking UCX for its memory types");
-  return ((facts.memory_types >> memory) & 1) != 0;
+bool card_registers(const std::string& card, ucs_memory_type_t memory) {
+  const Hush hush;
+  uct_component_h* all = nullptr;
+  unsigned count = 0;
+  check(WEFT_UCX(uct_query_components)(&all, &count), "listing UCX's components");
+  const std::shared_ptr<uct_component_h> owner(all, WEFT_UCX(uct_release_component_list));
+  for (uct_component_h component : std::span(all, count)) {
+    uct_component_attr_t about{};
+    about.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME;
+    uct_md_config_t* config = nullptr;
+    if (WEFT_UCX(uct_component_query)(component, &about) != UCS_OK ||
+        std::string_view(about.name) != "ib" ||
+        WEFT_UCX(uct_md_config_read)(component, nullptr, nullptr, &config) != UCS_OK) {
+      continue;
+    }
+    const std::shared_ptr<void> settings(config, WEFT_UCX(uct_config_release));
+    uct_md_h domain = nullptr;
+    if (WEFT_UCX(uct_md_open)(component, card.c_str(), config, &domain) != UCS_OK) continue;
+    const std::shared_ptr<uct_md> opened(domain, WEFT_UCX(uct_md_close));
+    uct_md_attr_t facts{};
+    return WEFT_UCX(uct_md_query)(domain, &facts) == UCS_OK &&
+           ((facts.cap.reg_mem_types >> memory) & 1) != 0;
+  }
+  return false;
 }
 
 std::string lanes_of(ucp_ep_h endpoint) {

@@ -33,15 +33,16 @@ class Hush {
 };
 
 struct Worker {
-  /// `cards` may be empty.
-  explicit Worker(const std::string& cards);
-
-  [[nodiscard]] bool supports(ucs_memory_type_t memory) const;
+  /// `cards` may be empty. Throws unless UCX supports the memory.
+  Worker(const std::string& cards, ucs_memory_type_t memory);
 
   std::shared_ptr<ucp_context> context;
   std::shared_ptr<ucp_worker> worker;
   int events = -1;  ///< A descriptor that an armed worker makes readable.
 };
+
+/// Of an RDMA card, named as in "mlx5_0".
+bool card_registers(const std::string& card, ucs_memory_type_t memory);
 
 /// As in "tcp/eth0".
 std::string lanes_of(ucp_ep_h endpoint);

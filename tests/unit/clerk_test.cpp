@@ -13,7 +13,7 @@ using device::Order;
 /// Finishes nothing by itself.
 struct StillFabric final : Fabric {
   [[nodiscard]] Address address() const override { return {}; }
-  [[nodiscard]] bool takes_gpu_memory() const override { return false; }
+  [[nodiscard]] const std::map<int, Parting>& partings() const override { return none; }
   void learn(std::vector<Address> /*addresses*/) override {}
   void enrol(const Network::Wire& /*wire*/) override {}
   void start(Transfer& transfer) override { started.push_back(&transfer); }
@@ -25,6 +25,7 @@ struct StillFabric final : Fabric {
   [[nodiscard]] std::string link_to(int /*rank*/) override { return {}; }
 
   std::vector<Transfer*> started;
+  std::map<int, Parting> none;
 };
 
 TEST(Clerk, CountsNothingAsDoneWhileTheFirstChunkIsDelayedAndCountsWrap) {
