@@ -49,7 +49,7 @@ class Order {
       hosts_.resize(std::max<std::size_t>(hosts_.size(), comm.host_of(rank) + 1));
       hosts_[comm.host_of(rank)].push_back(rank);
     }
-    while (4 * largest_branch_ < std::ssize(hosts_)) largest_branch_ *= 4;
+    while (largest_branch_ * 4L < std::ssize(hosts_)) largest_branch_ *= 4;
   }
 
   /// The reduction of `value(rank)`; a premultiplied sum's factors are `scale(rank)`.

@@ -39,7 +39,9 @@ Index trip_bytes(const Hosts& hosts, Cargo::Form form, Index message_bytes);
 
 Trip plan_trip(const Terrain& terrain, const Cargo& cargo, const Rect& piece, int bay);
 
-/// For a communicator on one host, whose shelves are slow and whose wire is its own fast memory.
+// Its three cases. The last is for one host, whose shelves are slow and whose wire is fast.
+Trip plan_trip_by_train(const Terrain& terrain, const Cargo& cargo, const Rect& piece, int bay);
+Trip plan_trip_in_pairs(const Terrain& terrain, const Cargo& cargo, const Rect& piece, int bay);
 Trip plan_trip_within_host(const Terrain& terrain, const Cargo& cargo, const Rect& piece, int bay);
 
 /// Makes the first wave pass round the ring of hosts, so that some rank notices if calls disagree.

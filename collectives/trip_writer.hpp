@@ -16,6 +16,8 @@ inline Matrix clipped(const Matrix& block, const Rect& piece) {
   return block.part(inside.empty() ? Rect{} : inside);
 }
 
+inline Index bytes_of(const Matrix& view) { return view.shape().elements() * size_of(view.type); }
+
 /// One of `count` slices of a piece, of which the first is the largest.
 inline Rect slice_of(const Rect& piece, Index number, Index count) {
   if (piece.rows >= count) {

@@ -10,11 +10,11 @@
 namespace weft::detail {
 
 State::State(std::unique_ptr<Device> opened, std::unique_ptr<Mesh> joined, const Machine& agreed,
-             std::size_t heap_limit, const Heritage& inherited)
+             std::size_t heap_limit, Heritage inherited)
     : device(std::move(opened)),
       mesh(std::move(joined)),
       machine(agreed),
-      heritage(inherited),
+      heritage(std::move(inherited)),
       segments(*device, *mesh),
       heap(*device, segments, *mesh, heap_limit,
            [this] { watchdog->observe([&] { device->drain(); }); }) {

@@ -27,7 +27,7 @@ struct Heritage {
 struct State {
   /// Collective.
   State(std::unique_ptr<Device> opened, std::unique_ptr<Mesh> joined, const Machine& agreed,
-        std::size_t heap_limit, const Heritage& inherited);
+        std::size_t heap_limit, Heritage inherited);
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State();

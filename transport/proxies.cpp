@@ -17,7 +17,7 @@ namespace {
 
 /// What UCX is to use; empty for all.
 std::string choose_cards(const Options& settings, const DeviceInfo& device, int place) {
-  const std::string cards = process_environment("UCX_NET_DEVICES").value_or("all");
+  std::string cards = process_environment("UCX_NET_DEVICES").value_or("all");
   if (cards != "all") return cards;
   const std::string interfaces = settings.interfaces.value_or("");
   const std::string port =
