@@ -25,7 +25,7 @@ class Comm : public std::enable_shared_from_this<Comm> {
   using Job = std::function<void()>;
   enum class Work { finished, abandoned };
 
-  explicit Comm(const Settings& chosen) : settings(chosen) {}
+  explicit Comm(Settings chosen) : settings(std::move(chosen)) {}
 
   /// Takes what `make` returns as its communicator, or what it throws as its error.
   void connect(const std::function<Communicator()>& make);
