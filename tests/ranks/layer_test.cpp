@@ -347,11 +347,13 @@ TEST(Layer, CallsThatDisagreeAreCaught) {
   for (const auto& [odd, usual] : pairs) {
     weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD);
     std::array calls{GemmCall(comm, odd), GemmCall(comm, usual)};
-    EXPECT_TRUE(fails(weft::ErrorCode::mismatch, {"gemm", "another call"}, [&] {
-      calls.at(rank() == 0 ? 0 : 1).enqueue();
-      weft::barrier(comm);  // Across hosts, a rank may have heard only from its like.
-      comm.synchronize();
-    }));
+    // Across hosts, a rank that has heard only from its like learns of it in its next call.
+    EXPECT_TRUE(
+        fails(weft::ErrorCode::mismatch, {on_one_host() ? "gemm" : "", "another call"}, [&] {
+          calls.at(rank() == 0 ? 0 : 1).enqueue();
+          weft::barrier(comm);
+          comm.synchronize();
+        }));
     weft::barrier(world());
     world().synchronize();
   }
