@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "collectives/gemm_plan.hpp"
 #include "collectives/trip_writer.hpp"
 
 namespace weft {
@@ -10,11 +11,9 @@ namespace weft {
 Shape trip_shape(Shape block, Index bytes, int element_bytes) {
   if (block.empty()) return {1, 1};
   const Index most = bytes / element_bytes;
-  if (block.columns <= most) {
-    return {ceil_div(block.rows, ceil_div(block.rows, most / block.columns)), block.columns};
-  }
-  const Index even = ceil_div(block.columns, ceil_div(block.columns, most));
-  return {1, round_up(even, depot_alignment / element_bytes)};
+  if (block.columns <= most)
+    return {even_piece(block.rows, most / block.columns, 1), block.columns};
+  return {1, even_piece(block.columns, most, depot_alignment / element_bytes)};
 }
 
 // On the CPU, a message should still be in the cache when the proxy sends it.

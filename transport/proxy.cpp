@@ -117,8 +117,11 @@ std::optional<Parting> Proxy::parting_of(int rank) const {
 void Proxy::delegate(const std::function<void()>& task) {
   std::future<void> result;
   {
+    // A task that is dropped, here or when the thread ends, breaks its promise.
+    std::packaged_task<void()> packaged(task);
+    result = packaged.get_future();
     const std::scoped_lock lock(mutex_);
-    if (!ended_) result = tasks_.emplace_back(task).get_future();
+    if (!ended_) tasks_.push_back(std::move(packaged));
     has_task_ = true;
   }
   ring();
