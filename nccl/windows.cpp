@@ -31,14 +31,15 @@ Window* Windows::add(std::span<std::byte> memory) {
   return &windows_.emplace_back(Window{memory});
 }
 
-void Windows::share(const Window* window, Communicator& communicator) {
+void Windows::share(const Window* window, Communicator& communicator, bool alone) {
   std::unique_lock lock(mutex_);
   const std::span<std::byte> memory = locate(window)->memory;
   // NCCL lets windows overlap and Weft does not, but the peers still need this rank in the call.
   const bool shares = !memory.empty() && !overlaps_shared(memory);
   lock.unlock();
-  Registration registration = shares ? communicator.register_memory(memory.data(), memory.size())
-                                     : communicator.register_memory(this, 0);
+  const auto make = alone ? &Communicator::register_alone : &Communicator::register_memory;
+  Registration registration =
+      shares ? (communicator.*make)(memory.data(), memory.size()) : (communicator.*make)(this, 0);
   lock.lock();
   *locate(window) = {memory, std::move(registration), shares};
 }
@@ -67,11 +68,19 @@ bool Windows::overlaps_shared(std::span<std::byte> memory) const {
   });
 }
 
-// A rank may call this alone, so it cannot wait for the peers to map the memory.
 Result ncclCommRegister(Comm* handle, void* start, std::size_t bytes, Window** made) {
   return guarded(__func__, [&] {
-    Window*& window = output(made);
-    window = find(handle)->windows.add(range(start, bytes));
+    const auto comm = find(handle);
+    output(made) = nullptr;
+    Window* const window = comm->windows.add(range(start, bytes));
+    const auto failure =
+        failure_of([&] { comm->windows.share(window, *comm->communicator(), true); });
+    // Registration is only advice here, and NCCL takes memory of any kind.
+    if (failure && failure->code() != ErrorCode::invalid_argument) {
+      comm->windows.remove(window);
+      throw Error(*failure);
+    }
+    *made = window;
   });
 }
 
@@ -81,7 +90,9 @@ Result ncclCommWindowRegister(Comm* handle, void* start, std::size_t bytes, Wind
     const auto comm = find(handle);
     output(made) = nullptr;
     Window* const window = *made = comm->windows.add(range(start, bytes));
-    const auto share = [comm, window] { comm->windows.share(window, *comm->communicator()); };
+    const auto share = [comm, window] {
+      comm->windows.share(window, *comm->communicator(), false);
+    };
     const auto undo = [comm, window, made] {
       comm->windows.remove(window);
       *made = nullptr;

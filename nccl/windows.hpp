@@ -21,8 +21,8 @@ class Windows {
  public:
   /// Local. The memory stays staged until it is shared.
   Window* add(std::span<std::byte> memory);
-  /// Collective.
-  void share(const Window* window, Communicator& communicator);
+  /// Collective, unless `alone`.
+  void share(const Window* window, Communicator& communicator, bool alone);
   void remove(const Window* window);
   /// Makes the memory the program's own again, and keeps the handles valid.
   void unshare_all();

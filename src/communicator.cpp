@@ -61,6 +61,15 @@ Registration Communicator::register_memory(void* pointer, std::size_t bytes) {
   }
 }
 
+Registration Communicator::register_alone(void* pointer, std::size_t bytes) {
+  const detail::Turn turn(state());
+  try {
+    return state_->heap.register_alone(static_cast<std::byte*>(pointer), bytes);
+  } catch (const Error& cause) {
+    state_->fail_call(concat("register_alone(bytes = ", bytes, ")"), cause);
+  }
+}
+
 void* Communicator::translate(const void* pointer, int rank) const {
   const std::scoped_lock lock(state().turn);
   const auto location = state_->heap.locate(pointer);

@@ -13,6 +13,7 @@ class CpuDevice : public Device {
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
   void adopt_thread() const override {}
+  void adopt_helper_thread() const override {}
   [[nodiscard]] bool sees_finished_rdma_writes() const override { return false; }
   Memory allocate(std::size_t bytes) override { return pages::allocate(bytes); }
   Memory allocate_zeroed(std::size_t bytes) override { return allocate(bytes); }
@@ -41,6 +42,7 @@ class CpuDevice : public Device {
   OwnedStream create_stream() override { return {}; }
   void synchronize(Stream /*stream*/) override {}
   void drain() override {}
+  void await_collectives() override {}
   [[nodiscard]] bool is_per_thread(Stream /*stream*/) const override { return false; }
   void follow(Stream /*earlier*/, Stream /*later*/) override {}
   void before_collective(Stream /*stream*/) override {}

@@ -51,6 +51,8 @@ class Device {
 
   /// Makes this the calling thread's device for good, as other libraries see it too.
   virtual void adopt_thread() const = 0;
+  /// The same, for a thread whose calls must not disturb another's capture of a graph.
+  virtual void adopt_helper_thread() const = 0;
 
   /// Whether a running kernel sees what a network card has written, once the card says that it has.
   [[nodiscard]] virtual bool sees_finished_rdma_writes() const = 0;
@@ -83,6 +85,8 @@ class Device {
   /// Waits for all of this process's work on the device; but while the process has siblings, whose
   /// kernels may be waiting for this thread, only for this rank's collectives.
   virtual void drain() = 0;
+  /// Waits for this rank's collectives so far, except those in graphs.
+  virtual void await_collectives() = 0;
 
   /// Whether the handle means another stream in each thread.
   [[nodiscard]] virtual bool is_per_thread(Stream stream) const = 0;

@@ -51,6 +51,12 @@ class GpuDevice final : public Device {
     check(WEFT_GPU(SetDevice)(info_.index), "starting the GPU");
   }
 
+  void adopt_helper_thread() const override {
+    auto mode = WEFT_GPU(StreamCaptureModeRelaxed);
+    check(WEFT_GPU(ThreadExchangeStreamCaptureMode)(&mode), "starting a thread");
+    adopt_thread();
+  }
+
   [[nodiscard]] bool sees_finished_rdma_writes() const override {
     return vendor::orders_rdma_writes(info_.index);
   }
@@ -157,8 +163,12 @@ class GpuDevice final : public Device {
   }
 
   void drain() override {
-    check(Sibling::any() ? WEFT_GPU(EventSynchronize)(eager_.event) : WEFT_GPU(DeviceSynchronize)(),
-          "waiting for the GPU");
+    if (Sibling::any()) return await_collectives();
+    check(WEFT_GPU(DeviceSynchronize)(), "waiting for the GPU");
+  }
+
+  void await_collectives() override {
+    check(WEFT_GPU(EventSynchronize)(eager_.event), "waiting for the GPU");
   }
 
   [[nodiscard]] bool is_per_thread(Stream stream) const override {

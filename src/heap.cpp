@@ -46,12 +46,16 @@ Registration Heap::register_memory(std::byte* start, std::size_t bytes) {
   return registry_.add(start, needed ? bytes : 0);
 }
 
+Registration Heap::register_alone(std::byte* start, std::size_t bytes) {
+  return registry_.add_alone(start, needs_registering(start, bytes) ? bytes : 0);
+}
+
 std::optional<Heap::Location> Heap::locate(const void* pointer, std::size_t bytes) const {
   const auto* byte = static_cast<const std::byte*>(pointer);
   if (const Registry::Range* range = registry_.find(byte, 1)) {
     const Index into = byte - range->start;
     const std::size_t left = range->bytes - into;
-    if (!range->address.valid() || bytes > left) return std::nullopt;
+    if (!range->is_zero_copy() || bytes > left) return std::nullopt;
     return Location{{range->address.segment, range->address.offset + into}, left, false, true};
   }
   const auto after = blocks_.upper_bound(byte);

@@ -36,6 +36,8 @@ class Heap {
   Memory allocate(std::size_t bytes);
   Registration register_memory(std::byte* start, std::size_t bytes);
 
+  Registration register_alone(std::byte* start, std::size_t bytes);
+
   /// Nothing if the pointer is in no buffer of the heap, and in no zero-copy registration that also
   /// holds the `bytes` from there on: what runs past a registration is ordinary memory.
   [[nodiscard]] std::optional<Location> locate(const void* pointer, std::size_t bytes = 1) const;

@@ -9,33 +9,53 @@ namespace weft {
 
 Registry::Registry(Device& device, Segments& segments, Mesh& mesh,
                    std::function<void()> finish_work)
-    : device_(device), segments_(segments), mesh_(mesh), finish_work_(std::move(finish_work)) {}
+    : device_(device),
+      segments_(segments),
+      mesh_(mesh),
+      finish_work_(std::move(finish_work)),
+      showcase_(device, segments, mesh) {}
 
 Registration Registry::add(std::byte* start, std::size_t bytes) {
   std::shared_ptr<std::byte> exported;
-  const std::optional<Index> segment = segments_.adopt([&]() -> std::optional<SharedMemory> {
-    if (bytes == 0) return SharedMemory{};
-    std::optional<SharedMemory> shared = device_.share(start, bytes);
-    if (!shared) return std::nullopt;
-    // The export ends with the registration, not with the segment.
-    exported = std::exchange(shared->memory, {shared->memory.get(), [](std::byte*) {}});
-    return shared;
-  });
-  if (!segment) exported.reset();
-
-  const auto released = std::make_shared<std::atomic<bool>>(false);
-  if (segment) released_[*segment] = released;
-  std::erase_if(ranges_, [](const auto& entry) { return entry.second.released->load(); });
-  if (bytes > 0) {
-    const auto address =
-        segment ? device::HeapAddress{*segment, start - exported.get()} : device::HeapAddress{};
-    ranges_[start] = {start, bytes, address, released};
+  const std::optional<Index> segment = segments_.adopt(
+      [&] { return bytes == 0 ? std::optional(SharedMemory{}) : share(start, bytes, exported); });
+  Range range{start, bytes, {}, std::make_shared<std::atomic<bool>>(false), nullptr};
+  if (segment) {
+    released_[*segment] = range.released;
+    if (bytes > 0) range.address = {*segment, start - exported.get()};
   }
-  const auto release = [released, exported](std::byte*) mutable {
+  return {enter(range, segment ? std::move(exported) : nullptr), segment.has_value()};
+}
+
+Registration Registry::add_alone(std::byte* start, std::size_t bytes) {
+  std::shared_ptr<std::byte> exported;
+  Range range{start, bytes, {}, std::make_shared<std::atomic<bool>>(false), nullptr};
+  if (bytes > 0 && !segments_.through_host()) {
+    auto shared = or_staged([&] { return share(start, bytes, exported); });
+    if (shared) range.exhibit = showcase_.show(std::move(*shared));
+  }
+  if (range.exhibit) range.address = {range.exhibit->number(), start - exported.get()};
+  return {enter(range, range.exhibit ? std::move(exported) : nullptr),
+          bytes == 0 ? !segments_.through_host() : range.is_zero_copy()};
+}
+
+std::optional<SharedMemory> Registry::share(std::byte* start, std::size_t bytes,
+                                            std::shared_ptr<std::byte>& exported) {
+  std::optional<SharedMemory> shared = device_.share(start, bytes);
+  if (shared) exported = std::exchange(shared->memory, {shared->memory.get(), [](std::byte*) {}});
+  return shared;
+}
+
+Memory Registry::enter(const Range& range, std::shared_ptr<std::byte> exported) {
+  std::erase_if(ranges_, [](const auto& entry) { return entry.second.released->load(); });
+  if (range.bytes > 0) ranges_[range.start] = range;
+  const auto release = [released = range.released, exhibit = std::weak_ptr(range.exhibit),
+                        exported = std::move(exported)](std::byte*) mutable {
     *released = true;
+    if (const auto shown = exhibit.lock()) shown->withdraw();
     exported.reset();
   };
-  return {Memory(start, release), segment.has_value()};
+  return {range.start, release};
 }
 
 void Registry::reclaim() {

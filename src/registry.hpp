@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "src/segments.hpp"
+#include "src/showcase.hpp"
 #include "weft/registration.hpp"
 
 namespace weft {
@@ -17,17 +18,23 @@ namespace weft {
 class Registry {
  public:
   struct Range {
-    const std::byte* start;
+    std::byte* start;
     std::size_t bytes;
     device::HeapAddress address;  ///< Of its start; not valid if the range is staged.
     std::shared_ptr<std::atomic<bool>> released;
+    std::shared_ptr<Showcase::Exhibit> exhibit;  ///< If the rank has registered it alone.
+
+    [[nodiscard]] bool is_zero_copy() const {
+      return address.valid() && (!exhibit || exhibit->is_mapped());
+    }
   };
 
-  /// `finish_work` waits for this rank's work on the device.
+  /// Collective. `finish_work` waits for this rank's work on the device.
   Registry(Device& device, Segments& segments, Mesh& mesh, std::function<void()> finish_work);
 
   /// Collective. A rank with no bytes adds nothing of its own.
   Registration add(std::byte* start, std::size_t bytes);
+  Registration add_alone(std::byte* start, std::size_t bytes);
   /// Collective, once all ranks are known to be in the call. Unmaps what any has released.
   void reclaim();
 
@@ -35,12 +42,20 @@ class Registry {
   [[nodiscard]] const Range* find(const std::byte* start, std::size_t bytes) const;
 
  private:
+  /// Moves the owner of the export into `exported`: it ends with the registration, not with the
+  /// peers' mappings.
+  std::optional<SharedMemory> share(std::byte* start, std::size_t bytes,
+                                    std::shared_ptr<std::byte>& exported);
+  /// Returns what releases it.
+  Memory enter(const Range& range, std::shared_ptr<std::byte> exported);
+
   Device& device_;
   Segments& segments_;
   Mesh& mesh_;
   std::function<void()> finish_work_;
   std::map<const std::byte*, Range> ranges_;  ///< By their start. They never overlap.
   std::map<Index, std::shared_ptr<std::atomic<bool>>> released_;  ///< By segment.
+  Showcase showcase_;
 };
 
 }  // namespace weft

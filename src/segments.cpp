@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "src/agreement.hpp"
-#include "src/loan.hpp"
 #include "src/log.hpp"
 #include "src/pages.hpp"
 
@@ -19,19 +18,9 @@ constexpr std::size_t most_refusals = 64;
 
 }  // namespace
 
-/// How a peer gets at one rank's copy.
-struct Segments::Offer {
-  bool made = false;
-  bool has_file = false;
-  int device = 0;
-  std::size_t bytes = 0;
-  IpcHandle handle{};
-  Loan::Ticket ticket;
-};
-
 Segments::Segments(Device& device, Mesh& mesh) : device_(device), mesh_(mesh) {
   together(mesh_.gatherer(), mesh_.size(), [&] {
-    table_ = device_.allocate(max_segments * mesh_.neighbours().size() * sizeof(std::byte*));
+    table_ = device_.allocate(table_rows * mesh_.neighbours().size() * sizeof(std::byte*));
   });
 }
 
@@ -111,15 +100,8 @@ bool Segments::insert(Index number, const Source& source, Copies* refused) {
   const bool required = refused != nullptr;
   const int ranks = mesh_.size();
   const auto attempt = [&](const auto& step) {
-    return on_every_rank(mesh_.gatherer(), ranks, [&] {
-      try {
-        return step();
-      } catch (const Error& error) {
-        if (required || error.code() == ErrorCode::invalid_argument) throw;
-        log(LogLevel::info, "rank ", mesh_.rank(), ": registered memory is staged: ", error.what());
-        return decltype(step()){};
-      }
-    });
+    return on_every_rank(mesh_.gatherer(), ranks,
+                         [&] { return required ? step() : or_staged(step); });
   };
 
   Copies copies(ranks);
@@ -145,7 +127,9 @@ bool Segments::insert(Index number, const Source& source, Copies* refused) {
       copies[peer] = open(offers[peer], files[place]);
       if (!copies[peer] && offers[peer].bytes > 0) return false;
     }
-    publish(number, copies);
+    std::vector<std::byte*> row;
+    for (const int rank : neighbours) row.push_back(copies[rank].get());
+    publish(number, 0, row);
     return true;
   });
   if (!std::ranges::all_of(mapped, std::identity())) {
@@ -167,12 +151,10 @@ std::shared_ptr<std::byte> Segments::open(const Offer& offer, const Descriptor& 
   return borrowed;
 }
 
-void Segments::publish(Index number, const Copies& copies) {
-  std::vector<std::byte*> row;
-  for (const int rank : mesh_.neighbours()) row.push_back(copies[rank].get());
-  const std::size_t row_bytes = row.size() * sizeof(std::byte*);
-  device_.copy_now(static_cast<const void*>(row.data()), table_.get() + number * row_bytes,
-                   row_bytes);
+void Segments::publish(Index number, int place, std::span<std::byte* const> copies) {
+  const Index entry = number * std::ssize(mesh_.neighbours()) + place;
+  device_.copy_now(static_cast<const void*>(copies.data()),
+                   table_.get() + entry * sizeof(std::byte*), copies.size_bytes());
 }
 
 }  // namespace weft

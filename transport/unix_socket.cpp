@@ -90,6 +90,13 @@ Descriptor accept(const Descriptor& listener) {
   return Descriptor(check_system(number, "accepting a connection"));
 }
 
+std::pair<Descriptor, Descriptor> pair() {
+  std::array<int, 2> ends{};
+  check_system(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()),
+               "opening a socket");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
 bool send(const Descriptor& socket, std::span<const std::byte> message, const Descriptor& file) {
   Envelope envelope(const_cast<std::byte*>(message.data()), message.size());
   if (file.valid()) {
@@ -101,7 +108,7 @@ bool send(const Descriptor& socket, std::span<const std::byte> message, const De
     envelope.header.msg_controllen = 0;
   }
   const auto sent = TEMP_FAILURE_RETRY(sendmsg(socket.number(), &envelope.header, MSG_NOSIGNAL));
-  if (sent < 0 && (errno == EPIPE || errno == ECONNRESET)) return false;
+  if (sent < 0 && (errno == EPIPE || errno == ECONNRESET || errno == EAGAIN)) return false;
   return check_system(sent, "sending to a peer") >= 0;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <span>
+#include <utility>
 
 #include "src/descriptor.hpp"
 
@@ -33,7 +34,10 @@ bool is_of_this_user(const Descriptor& socket);
 /// Not valid if no connection is pending.
 Descriptor accept(const Descriptor& listener);
 
-/// Passes `file` along if it is valid. False if the other end has gone.
+/// Two that are joined, and never wait.
+std::pair<Descriptor, Descriptor> pair();
+
+/// Passes `file` along if it is valid. False if the other end has gone, or with EAGAIN, is full.
 bool send(const Descriptor& socket, std::span<const std::byte> message, const Descriptor& file);
 
 struct Received {

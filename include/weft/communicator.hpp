@@ -77,6 +77,10 @@ class WEFT_API Communicator {
   /// release must come before the memory is freed.
   [[nodiscard]] Registration register_memory(void* pointer, std::size_t bytes);
 
+  /// The same for one rank, whatever the others are doing. It waits at most 0.2 s for them to map
+  /// the memory, which is staged until they have.
+  [[nodiscard]] Registration register_alone(void* pointer, std::size_t bytes);
+
   /// Where this rank's device finds `rank`'s copy of what `pointer` addresses in the heap. The
   /// path to that rank must be direct.
   template <class T>

@@ -13,7 +13,8 @@ class Registration {
   Registration() = default;
   Registration(Memory range, bool zero_copy) : range_(std::move(range)), zero_copy_(zero_copy) {}
 
-  /// Whether peers reach the memory directly, rather than through staging. Alike on all ranks.
+  /// Whether peers reached the memory directly, rather than through staging, when it was made.
+  /// After register_memory, that is alike on all ranks.
   [[nodiscard]] bool zero_copy() const { return range_ && zero_copy_; }
 
  private:

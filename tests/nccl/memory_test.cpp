@@ -79,9 +79,11 @@ TEST(Memory, ARankMayRegisterAlone) {
   const Ranks ranks = init_all(2);
   Window* handle = nullptr;
   EXPECT_OK(ncclCommRegister(ranks[1]->comm, memory[1].start, bytes, &handle));
+  EXPECT_EQ(memory[1].is_shared(), !on_gpu());
   on_each(ranks, [&](const Rank& self) { expect_sum_in(memory.at(self.rank).start, self, 1); });
   EXPECT_TRUE(refused(ncclCommDeregister(ranks[0]->comm, handle), "not registered"));
   EXPECT_OK(ncclCommDeregister(ranks[1]->comm, handle));
+  EXPECT_FALSE(memory[1].is_shared());
   EXPECT_TRUE(refused(ncclCommDeregister(ranks[1]->comm, handle), "not registered"));
 }
 

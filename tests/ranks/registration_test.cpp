@@ -1,5 +1,8 @@
+#include <fstream>
+
 #include "src/state.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/support/leftovers.hpp"
 #include "tests/support/summation.hpp"
 #include "tests/support/world.hpp"
 
@@ -169,6 +172,62 @@ TEST(Registration, OfHeapMemoryOrOfNothingIsHarmless) {
   const weft::Registration registration = enrol(mixed);
   expect_peers_reach(mixed.data());
   EXPECT_TRUE(sums(mixed));
+}
+
+/// As register_alone, but however long the neighbours take.
+weft::Registration enrol_alone(std::span<int> memory, weft::Communicator& comm = world()) {
+  weft::Registration registration = comm.register_alone(memory.data(), memory.size_bytes());
+  EXPECT_TRUE(!exportable() || eventually([&] { return comm.state().heap.locate(memory.data()); }));
+  return registration;
+}
+
+TEST(Registration, RanksMayMakeDifferentNumbersAlone) {
+  const auto buffer = world().allocate_local<int>((rank() + 4) * block);
+  std::vector<weft::Registration> others;
+  for (int i = 0; i < rank(); ++i)
+    others.push_back(enrol_alone(all_of(buffer).subspan(i * block, block)));
+  const std::span<int> memory = all_of(buffer).last(4 * block);
+  weft::Registration registration = enrol_alone(memory);
+  expect_peers_reach(&memory.back());
+  EXPECT_TRUE(sums(memory));
+  EXPECT_TRUE(refuses("overlaps", [&] { enrol_alone(memory); }));
+  if (rank() == 0) registration = {};
+  EXPECT_TRUE(sums(memory));
+}
+
+TEST(Registration, AloneAndReleasedWhileItsCallWaitsForALateRank) {
+  for (int round = 0; round < 6; ++round) {
+    const auto buffer = world().allocate_local<int>(40 * block);
+    weft::Registration registration = enrol_alone(all_of(buffer));
+    expect_peers_reach(buffer.data() + 7);
+    Summation sum(world(), all_of(buffer), next_call());
+    skew(round);
+    sum.enqueue();
+    registration = {};
+    EXPECT_TRUE(sum.is_exact());
+  }
+}
+
+TEST(Registration, AloneGivesBackItsNumbersAndMappings) {
+  if (!exportable() || on_gpu()) GTEST_SKIP() << "counts the CPU's mappings";
+  weft::Communicator comm = weft::from_mpi(MPI_COMM_WORLD);
+  const auto buffer = comm.allocate_local<int>(block);
+  const auto mappings = [] {
+    std::ifstream maps("/proc/self/maps");
+    int count = 0;
+    for (std::string line; std::getline(maps, line);)
+      count += line.find("memfd:weft") != std::string::npos ? 1 : 0;
+    return count;
+  };
+  const int before = mappings();
+  MPI_Barrier(MPI_COMM_WORLD);
+  for (int i = 0; i < 1100 && rank() == 0; ++i) {
+    std::ignore = comm.register_alone(buffer.data(), buffer.bytes());
+  }
+  std::ignore = enrol_alone(all_of(buffer), comm);
+  MPI_Barrier(MPI_COMM_WORLD);
+  EXPECT_TRUE(eventually([&] { return mappings() == before; }));
+  MPI_Barrier(MPI_COMM_WORLD);
 }
 
 TEST(Registration, OutlivesItsCommunicator) {
