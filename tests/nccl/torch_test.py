@@ -106,12 +106,12 @@ def check_premultiplied_sums() -> None:
         expect_same(tensor, sum((rank + 2) * data(rank, 5) for rank in range(SIZE)))
 
 
-def check_graph_on_a_registered_pool() -> None:
+def replay_on_a_registered_pool(symmetric: bool) -> None:
     backend = dist.group.WORLD._get_backend(GPU)
     pool = torch.cuda.MemPool()
     with torch.cuda.use_mem_pool(pool):
         tensor = torch.zeros(1 << 21, device=GPU)
-    backend.register_mem_pool(pool, symm=True)
+    backend.register_mem_pool(pool, symm=symmetric)
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         dist.all_reduce(tensor)
     for call in (6, 7):
@@ -119,6 +119,11 @@ def check_graph_on_a_registered_pool() -> None:
         graph.replay()
         expect_same(tensor, sum(data(rank, call, len(tensor)) for rank in range(SIZE)))
     backend.deregister_mem_pool(pool)
+
+
+def check_graphs_on_registered_pools() -> None:
+    for symmetric in (False, False, True):
+        replay_on_a_registered_pool(symmetric)
 
 
 def abort_two_stranded_groups() -> None:

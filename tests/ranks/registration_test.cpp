@@ -182,6 +182,7 @@ weft::Registration enrol_alone(std::span<int> memory, weft::Communicator& comm =
 }
 
 TEST(Registration, RanksMayMakeDifferentNumbersAlone) {
+  std::ignore = world().allocate<int>(0);  // Peers may still map what had the buffer's address.
   const auto buffer = world().allocate_local<int>((rank() + 4) * block);
   std::vector<weft::Registration> others;
   for (int i = 0; i < rank(); ++i)
