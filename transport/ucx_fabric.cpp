@@ -35,7 +35,10 @@ ucs_memory_type_t memory_of(Backend backend) {
 class UcxFabric final : public Fabric {
  public:
   UcxFabric(int rank, const std::string& cards, ucs_memory_type_t wire_memory)
-      : rank_(rank), wire_memory_(wire_memory), ucx_(cards, wire_memory) {}
+      : rank_(rank),
+        wire_memory_(wire_memory),
+        has_rdma_(has_rdma_port(cards)),
+        ucx_(cards, wire_memory) {}
   UcxFabric(const UcxFabric&) = delete;
   UcxFabric& operator=(const UcxFabric&) = delete;
 
@@ -72,6 +75,7 @@ class UcxFabric final : public Fabric {
     range.memory_type = wire_memory_;
     ucx::check(WEFT_UCX(ucp_mem_map)(ucx_.context.get(), &range, &registration_),
                "registering memory with UCX");
+    if (wire_memory_ != UCS_MEMORY_TYPE_HOST && !has_rdma_) rehearse(wire);
   }
 
   void start(Transfer& transfer) override {
@@ -179,6 +183,23 @@ class UcxFabric final : public Fabric {
     return WEFT_UCX(ucp_ep_create)(worker(), &wishes, &peer.endpoint);
   }
 
+  /// Without RDMA, UCX copies through the GPU's runtime. Its first copies set things up, which
+  /// waits for the GPU, so they are made before a kernel can be waiting for them.
+  void rehearse(const Network::Wire& wire) {
+    for (const Index bytes : {Index{8}, Index{1} << 20}) {
+      std::byte* const data = wire.memory.get();
+      Transfer& out =
+          rehearsal_.emplace_back(Transfer{Transfer::collective, true, rank_, 0, data, bytes});
+      Transfer& in = rehearsal_.emplace_back(
+          Transfer{Transfer::collective, false, rank_, 0, data + bytes, bytes});
+      start(in);
+      start(out);
+      progress_until(10s, [&] { return (in.done && out.done) || fault_; });
+      if (!in.done)
+        fail(ErrorCode::system, "UCX does not carry the GPU's memory; set WEFT_GPU_DIRECT=off");
+    }
+  }
+
   void blame(const Transfer& transfer, ErrorCode code, std::string reason = {}) {
     const bool is_first = !fault_ || (code == ErrorCode::mismatch && fault_->code != code);
     if (is_first) fault_ = {code, transfer.peer, transfer.call, std::move(reason)};
@@ -259,9 +280,11 @@ class UcxFabric final : public Fabric {
 
   int rank_;
   ucs_memory_type_t wire_memory_;
+  bool has_rdma_;
   ucx::Worker ucx_;
   ucp_mem_h registration_ = nullptr;
   std::deque<Peer> peers_;
+  std::list<Transfer> rehearsal_;
   std::list<Pending> pending_;
   std::map<int, Parting> partings_;
   std::optional<Network::Fault> fault_;
