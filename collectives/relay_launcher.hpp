@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <tuple>
+#include <vector>
 
 #include "collectives/kernels.hpp"
 #include "collectives/relay_job.hpp"
@@ -73,7 +74,13 @@ class RelayLauncher {
 
   void haul(const Haul& haul) {
     begin(Stage::hauls, job_.haul_count == std::ssize(job_.hauls));
-    job_.hauls.at(job_.haul_count++) = haul;
+    if (!suits_copy_engine(haul)) {
+      job_.hauls.at(job_.haul_count++) = haul;
+      return;
+    }
+    copies_.push_back(haul);
+    // Half the ranks write first, so that a bus which they share carries reads and writes at once.
+    if (state_.rank() % 2 == 0) flush();
   }
 
   void pause() {
@@ -87,7 +94,10 @@ class RelayLauncher {
     job_.scale = context_.scale;
     job_.teams = stage_ >= Stage::meets ? context_.teams : 1;
     announce();
-    kernels_.launch(job_, stream_);
+    if (copies_.empty() || job_.meets || job_.haul_count > 0) kernels_.launch(job_, stream_);
+    for (const Haul& copy : copies_) {
+      state_.device->copy(copy.from.data, copy.to.data, copy.bytes, stream_);
+    }
     clear();
   }
 
@@ -101,6 +111,14 @@ class RelayLauncher {
         stage_ == Stage::awaits && stage > stage_ && context_.teams > most_waiting_teams;
     if (stage < stage_ || is_full || would_crowd) flush();
     stage_ = stage;
+  }
+
+  /// A kernel's stores to host memory hold up the loads of a product that runs beside it. Siblings
+  /// share their engines' queues, where one's copy could wait behind another's for ever.
+  [[nodiscard]] bool suits_copy_engine(const Haul& haul) const {
+    constexpr int least_bytes = 64 << 10;
+    return !state_.spans_hosts() && !state_.heritage.sibling && haul.kind == Haul::copy &&
+           haul.rows == 1 && haul.bytes >= least_bytes && state_.depot.is_on_a_shelf(haul.to.data);
   }
 
   [[nodiscard]] Network& network() const { return *state_.mesh->network(); }
@@ -127,6 +145,7 @@ class RelayLauncher {
     job_.dealings = {};
     job_.meets = false;
     job_.posting_count = job_.haul_count = 0;
+    copies_.clear();
   }
 
   detail::State& state_;
@@ -134,6 +153,7 @@ class RelayLauncher {
   Stream stream_;
   Context context_{};
   RelayJob job_{};
+  std::vector<Haul> copies_;  ///< They follow the job.
   Stage stage_ = Stage::empty;
   Ticket posted_{};
   Ticket awaited_{};

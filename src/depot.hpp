@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -21,6 +22,12 @@ struct Depot {
   bool wire_is_open = false;      ///< It follows the shelf, so neighbours reach it too.
   device::Desk* desks = nullptr;  ///< Null on one host, where the wire is device memory:
   Memory own_wire{};              ///< this.
+
+  [[nodiscard]] bool is_on_a_shelf(const std::byte* pointer) const {
+    return std::ranges::any_of(shelves, [&](const std::byte* shelf) {
+      return pointer >= shelf && pointer < shelf + bytes;
+    });
+  }
 };
 
 /// Collective. The memory lives as long as the segments and the mesh.
