@@ -99,7 +99,7 @@ void linger(std::chrono::milliseconds patience) {
 }
 
 Result enqueue(std::string_view function, const Comm* handle,
-               const std::function<void(const Comm&, Communicator&)>& call) {
+               const std::function<void(Comm&, Communicator&)>& call) {
   const std::optional<Error> failure = failure_of([&] {
     const auto comm = find(handle);
     const auto communicator = comm->communicator();

@@ -29,6 +29,6 @@ void linger(std::chrono::milliseconds patience);
 
 /// The body of a function that puts work on a stream. If it fails, so does its group.
 Result enqueue(std::string_view function, const Comm* handle,
-               const std::function<void(const Comm&, Communicator&)>& call);
+               const std::function<void(Comm&, Communicator&)>& call);
 
 }  // namespace weft::nccl

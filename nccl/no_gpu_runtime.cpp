@@ -10,6 +10,8 @@ namespace {
 
 int current_gpu() { refuse(); }
 void work_on_gpu(int /*index*/) { refuse(); }
+void beside_capture(const std::function<void()>& /*action*/) { refuse(); }
+void await_gpu(int /*index*/) { refuse(); }
 Memory allocate_on_gpu(std::size_t /*bytes*/) { refuse(); }
 
 }  // namespace weft::nccl

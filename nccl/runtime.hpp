@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 
 #include "weft/buffer.hpp"
 
@@ -12,6 +13,11 @@ int current_gpu();
 
 /// For a thread of this library. A wrong number is left for Weft to refuse, on all ranks.
 void work_on_gpu(int index);
+
+/// Runs what is no part of a graph that the program may be capturing.
+void beside_capture(const std::function<void()>& action);
+
+void await_gpu(int index);
 
 /// Memory of the current GPU that peers can map.
 Memory allocate_on_gpu(std::size_t bytes);

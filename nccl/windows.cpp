@@ -31,13 +31,23 @@ Window* Windows::add(std::span<std::byte> memory) {
   return &windows_.emplace_back(Window{memory});
 }
 
-void Windows::share(const Window* window, Communicator& communicator, bool alone) {
+void Windows::share(const Window* window, Communicator& communicator) {
+  share_by(&Communicator::register_memory, window, communicator);
+}
+
+void Windows::share_alone(const Window* window, Communicator& communicator) {
+  const auto failure =
+      failure_of([&] { share_by(&Communicator::register_alone, window, communicator); });
+  if (failure && failure->code() != ErrorCode::invalid_argument) throw Error(*failure);
+}
+
+void Windows::share_by(decltype(&Communicator::register_memory) make, const Window* window,
+                       Communicator& communicator) {
   std::unique_lock lock(mutex_);
   const std::span<std::byte> memory = locate(window)->memory;
   // NCCL lets windows overlap and Weft does not, but the peers still need this rank in the call.
   const bool shares = !memory.empty() && !overlaps_shared(memory);
   lock.unlock();
-  const auto make = alone ? &Communicator::register_alone : &Communicator::register_memory;
   Registration registration =
       shares ? (communicator.*make)(memory.data(), memory.size()) : (communicator.*make)(this, 0);
   lock.lock();
@@ -71,16 +81,10 @@ bool Windows::overlaps_shared(std::span<std::byte> memory) const {
 Result ncclCommRegister(Comm* handle, void* start, std::size_t bytes, Window** made) {
   return guarded(__func__, [&] {
     const auto comm = find(handle);
-    output(made) = nullptr;
-    Window* const window = comm->windows.add(range(start, bytes));
-    const auto failure =
-        failure_of([&] { comm->windows.share(window, *comm->communicator(), true); });
-    // Registration is only advice here, and NCCL takes memory of any kind.
-    if (failure && failure->code() != ErrorCode::invalid_argument) {
-      comm->windows.remove(window);
-      throw Error(*failure);
-    }
-    *made = window;
+    const auto communicator = comm->communicator();
+    Window*& window = output(made);
+    window = comm->windows.add(range(start, bytes));
+    comm->windows.share_alone(window, *communicator);
   });
 }
 
@@ -90,9 +94,7 @@ Result ncclCommWindowRegister(Comm* handle, void* start, std::size_t bytes, Wind
     const auto comm = find(handle);
     output(made) = nullptr;
     Window* const window = *made = comm->windows.add(range(start, bytes));
-    const auto share = [comm, window] {
-      comm->windows.share(window, *comm->communicator(), false);
-    };
+    const auto share = [comm, window] { comm->windows.share(window, *comm->communicator()); };
     const auto undo = [comm, window, made] {
       comm->windows.remove(window);
       *made = nullptr;

@@ -21,13 +21,18 @@ class Windows {
  public:
   /// Local. The memory stays staged until it is shared.
   Window* add(std::span<std::byte> memory);
-  /// Collective, unless `alone`.
-  void share(const Window* window, Communicator& communicator, bool alone);
+  /// Collective.
+  void share(const Window* window, Communicator& communicator);
+  /// Memory that Weft refuses stays staged: NCCL takes any.
+  void share_alone(const Window* window, Communicator& communicator);
   void remove(const Window* window);
   /// Makes the memory the program's own again, and keeps the handles valid.
   void unshare_all();
 
  private:
+  void share_by(decltype(&Communicator::register_memory) make, const Window* window,
+                Communicator& communicator);
+
   /// These need the mutex.
   std::list<Window>::iterator locate(const Window* window);
   [[nodiscard]] bool overlaps_shared(std::span<std::byte> memory) const;

@@ -87,6 +87,15 @@ TEST(Memory, ARankMayRegisterAlone) {
   EXPECT_TRUE(refused(ncclCommDeregister(ranks[1]->comm, handle), "not registered"));
 }
 
+TEST(Memory, WhatIsAllocatedWhereFreedMemoryWasHasItsOwnData) {
+  const Ranks ranks = init_all(2);
+  for (int call = 0; call < 3; ++call) {
+    const std::array<Allocation, 2> memory;
+    on_each(ranks,
+            [&](const Rank& self) { expect_sum_in(memory.at(self.rank).start, self, call); });
+  }
+}
+
 TEST(Memory, BadRequestsAreRefused) {
   void* memory = nullptr;
   EXPECT_TRUE(gives(ncclMemAlloc(&memory, 1UL << 59), Result::system_error, "memory"));
