@@ -55,6 +55,14 @@ endif()
 add_library(weft SHARED)
 add_library(weft::weft ALIAS weft)
 target_link_libraries(weft PRIVATE weft_objects)
-target_include_directories(weft PUBLIC include)
+target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(weft PUBLIC cxx_std_20)
 set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# add_kernel_library(NAME SOURCE...): objects with the device API's kernels, for every back end.
+# Their users link either libweft or its objects.
+function(add_kernel_library name)
+  add_library(${name} OBJECT)
+  weft_compile_kernels(${name} CPU GPU ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+endfunction()

@@ -1,5 +1,5 @@
-#include "collectives/cpu_launch.hpp"
 #include "collectives/kernels.hpp"
+#include "weft/device/cpu_launch.hpp"
 #include "weft/device/gemm/blas_loop.hpp"
 #include "weft/device/gemm/fused.hpp"
 
@@ -15,10 +15,11 @@ class CpuKernels final : public GemmKernels {
     return loop == MainLoop::blas;
   }
 
-  void launch(const GemmJob& job, MainLoop /*loop*/, Stream /*stream*/) const override {
+  void launch(const GemmJob& job, MainLoop /*loop*/, const CustomEpilogue& custom,
+              Stream /*stream*/) const override {
     launch_on_cpu(job.schedule.teams, [&](int team) {
       thread_local BlasLoop::Scratch scratch;
-      BlasLoop loop(job, scratch);
+      BlasLoop loop(job, custom, scratch);
       FusedShared<WholeTeam> shared;
       run_fused(WholeTeam{}, {team}, job, loop, shared);
     });

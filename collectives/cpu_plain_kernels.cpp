@@ -1,13 +1,13 @@
 #include <memory>
 
 #include "collectives/bulk_kernel.hpp"
-#include "collectives/cpu_launch.hpp"
 #include "collectives/kernels.hpp"
 #include "collectives/message_kernel.hpp"
 #include "collectives/packet_batches.hpp"
 #include "collectives/packet_kernel.hpp"
 #include "collectives/relay_kernel.hpp"
 #include "collectives/short_messages.hpp"
+#include "weft/device/cpu_launch.hpp"
 
 namespace weft {
 

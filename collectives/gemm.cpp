@@ -86,7 +86,7 @@ GemmPlan run_exchange(std::string_view name, const Gemm& gemm, Call description,
   job.route.row = mine.row;
   job.route.column = mine.column;
   description.store_tile = schedule.tile;
-  return call.launch(job, description, gemm.tuning);
+  return call.launch(job, description, gemm);
 }
 
 Route route_of(Route::Kind kind) {

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "collectives/gemm_plan.hpp"
+#include "weft/device/gemm/epilogue_kernels.hpp"
 
 namespace weft {
 
@@ -88,6 +89,9 @@ device::Output check_gemm(const Gemm& gemm, const Arguments& check) {
   check.require(gemm.activation >= Activation::none && gemm.activation <= Activation::swiglu,
                 "activation is not a weft::Activation");
   check_tuning(gemm, check);
+  check.require(
+      !gemm.epilogue.kernels || gemm.epilogue.kernels->runs_on(check.state().device->info()),
+      "epilogue was made for a communicator on another device");
   if (gemm.accumulate) {
     check.require(out.type == Type::fp32, "out is ", to_string(out.type),
                   ", but accumulate needs fp32");

@@ -50,20 +50,22 @@ GemmPlan GemmCall::multiply(const Gemm& gemm, const device::Weave& rows, Index a
   job.source.weave =
       device::Weave{rows.strips, rows.strip_rows, a_stride, rows.length, gemm.a.rows}.simplified();
   job.fills_device &= teams == machine().teams;
-  GemmTuning tuning = gemm.tuning;
+  Gemm tuned = gemm;
+  GemmTuning& tuning = tuned.tuning;
   if (!may_refuse && tuning.main_loop && !kernels_.runs(*tuning.main_loop, job)) {
     tuning.main_loop.reset();
   }
-  return launch(job, {}, tuning, share);
+  return launch(job, {}, tuned, share);
 }
 
 GemmPlan GemmCall::launch(const device::GemmJob& job, const Call& description,
-                          const GemmTuning& tuning) const {
-  return launch(job, description, tuning, machine());
+                          const Gemm& gemm) const {
+  return launch(job, description, gemm, machine());
 }
 
-GemmPlan GemmCall::launch(device::GemmJob job, const Call& description, const GemmTuning& tuning,
+GemmPlan GemmCall::launch(device::GemmJob job, const Call& description, const Gemm& gemm,
                           const Machine& share) const {
+  const GemmTuning& tuning = gemm.tuning;
   device::Schedule& schedule = job.schedule;
   const MainLoop loop = choose_main_loop(job, tuning);
   if (loop == MainLoop::wgmma) schedule.split = quickest_split(share, job, tuning.split);
@@ -77,7 +79,7 @@ GemmPlan GemmCall::launch(device::GemmJob job, const Call& description, const Ge
     log(LogLevel::debug, "rank ", rank(), ": ", name_, ' ', schedule.product, 'x',
         job.source.a.columns, ": ", to_string(plan));
   }
-  const auto start = [&] { kernels_.launch(job, loop, stream_); };
+  const auto start = [&] { kernels_.launch(job, loop, gemm.epilogue, stream_); };
   if (job.is_collective()) {
     job.exchange.signature = sign(description);
     launch_collective(state_, stream_, start);
@@ -127,6 +129,7 @@ Gemm part_of(Gemm gemm, const Rect& rect) {
   for (Vector* column : {&gemm.column_scale, &gemm.column_bias}) {
     *column = elements_from(*column, rect.column);
   }
+  gemm.epilogue.origin = gemm.epilogue.origin.moved(rect.row, rect.column);
   return gemm;
 }
 

@@ -29,8 +29,9 @@ class GemmCall {
 
   /// `description` is what ranks must agree on, but for the name.
   [[nodiscard]] std::uint32_t sign(Call description) const;
+  /// Of `gemm`, the job lacks only the tuning and the custom epilogue.
   [[nodiscard]] GemmPlan launch(const device::GemmJob& job, const Call& description,
-                                const GemmTuning& tuning) const;
+                                const Gemm& gemm) const;
   void launch_identity(device::GemmJob job, const Call& description) const;
 
   /// Multiplies on this rank alone, with at most so many teams. `rows` are those of `out`; the
@@ -40,8 +41,8 @@ class GemmCall {
                                   int teams, bool may_refuse = false) const;
 
  private:
-  [[nodiscard]] GemmPlan launch(device::GemmJob job, const Call& description,
-                                const GemmTuning& tuning, const Machine& share) const;
+  [[nodiscard]] GemmPlan launch(device::GemmJob job, const Call& description, const Gemm& gemm,
+                                const Machine& share) const;
   [[nodiscard]] MainLoop choose_main_loop(const device::GemmJob& job,
                                           const GemmTuning& tuning) const;
 
@@ -56,7 +57,7 @@ class GemmCall {
 ConstMatrix rows_from(const ConstMatrix& matrix, Index first);
 Vector elements_from(const Vector& vector, Index first);
 
-/// The same, with the `b` and the vectors for one part of c. `a` and `out` are left to the caller.
+/// The same, with the `b` and the epilogue for one part of c. `a` and `out` are left to the caller.
 Gemm part_of(Gemm gemm, const Rect& rect);
 
 }  // namespace weft

@@ -111,28 +111,21 @@ device::Schedule plan_tiles(const Machine& machine, const ProductSizes& sizes) {
   const int teams = shares ? static_cast<int>(grid.elements()) : teams_for(machine, product, tile);
   const int height = shares ? static_cast<int>(sharers.rows)
                             : group_rows(machine, static_cast<int>(grid.rows), sizes.channels > 0);
-  const int last_height = static_cast<int>(grid.rows) % height;
   return {.product = product,
           .weave = sizes.rows,
           .tile = tile,
           .store_tile = store_tile,
           .teams = teams,
           .split = 1,
-          .tile_rows = static_cast<int>(grid.rows),
-          .tile_columns = static_cast<int>(grid.columns),
-          .group_rows = Divisor(height),
-          .last_group_rows = Divisor(last_height > 0 ? last_height : height),
-          .group_tiles = Divisor(std::max(height * static_cast<int>(grid.columns), 1)),
-          .first_row = 0,
-          .first_column = 0,
+          .order = {grid, height},
           .sharers = sharers};
 }
 
 device::Schedule rotated(device::Schedule schedule, Axis axis, int rank, int ranks) {
   if (axis == Axis::rows) {
-    schedule.first_row = static_cast<int>(Index{schedule.tile_rows} * rank / ranks);
+    schedule.order.first_row = static_cast<int>(Index{schedule.order.rows} * rank / ranks);
   } else {
-    schedule.first_column = static_cast<int>(Index{schedule.tile_columns} * rank / ranks);
+    schedule.order.first_column = static_cast<int>(Index{schedule.order.columns} * rank / ranks);
   }
   return schedule;
 }
@@ -148,7 +141,7 @@ int usable_teams(const Machine& machine, Shape product, Shape tile) {
 
 bool teams_pair_up(const device::Schedule& schedule) {
   return schedule.teams % 2 == 0 &&
-         have_much_in_common({schedule.tile_rows, schedule.tile_columns}, schedule.tile);
+         have_much_in_common({schedule.order.rows, schedule.order.columns}, schedule.tile);
 }
 
 double sending_microseconds(const Machine& machine, Index packs) {

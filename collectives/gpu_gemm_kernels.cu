@@ -1,7 +1,7 @@
-#include "collectives/gpu_launch.hpp"
 #include "collectives/kernels.hpp"
-#include "weft/device/gemm/fused.hpp"
-#include "weft/device/gemm/portable_loop.hpp"
+#include "weft/device/gemm/epilogue_kernels.hpp"
+#include "weft/device/gemm/portable_kernel.hpp"
+#include "weft/device/gpu_launch.hpp"
 
 #ifdef WEFT_WITH_CUDA
 #include "collectives/hopper_kernels.hpp"
@@ -12,16 +12,6 @@ namespace weft {
 namespace {
 
 using namespace device;
-using PortableTeam = BlockTeam<256>;
-
-__global__ void __launch_bounds__(PortableTeam::lanes)
-    portable_gemm_kernel(WEFT_GRID_CONSTANT GemmJob job) {
-  __shared__ PortableLoop<PortableTeam>::Shared slabs;
-  __shared__ FusedShared<PortableTeam> shared;
-  extern __shared__ Pack outbox[];  // NOLINT
-  PortableLoop loop(PortableTeam{}, job, slabs, reinterpret_cast<std::byte*>(outbox));
-  run_fused(PortableTeam{}, {static_cast<int>(blockIdx.x)}, job, loop, shared);
-}
 
 __global__ void __launch_bounds__(PortableTeam::lanes)
     identity_kernel(WEFT_GRID_CONSTANT GemmJob job) {
@@ -36,12 +26,15 @@ class GpuKernels : public GemmKernels {
     return loop == MainLoop::portable;
   }
 
-  void launch(const GemmJob& job, MainLoop /*loop*/, Stream stream) const override {
+  void launch(const GemmJob& job, MainLoop /*loop*/, const CustomEpilogue& custom,
+              Stream stream) const override {
     const Extent outbox = extent_of(all_of(job.schedule.store_tile), job.out.element_bytes);
-    launch_kernel(
-        portable_gemm_kernel, job,
-        {job.schedule.teams, PortableTeam::lanes, Index{outbox.rows} * outbox.padded_bytes()},
-        stream);
+    const Grid grid{job.schedule.teams, PortableTeam::lanes,
+                    Index{outbox.rows} * outbox.padded_bytes()};
+    if (custom.kernels) {
+      return custom.kernels->as<GpuFunctor>().launch_portable(job, custom.origin, grid, stream);
+    }
+    launch_kernel(portable_gemm_kernel<NoFunctor>, job, grid, stream, NoFunctor{});
   }
 
   void launch_identity(const GemmJob& job, Stream stream) const override {
@@ -53,11 +46,13 @@ class GpuKernels : public GemmKernels {
 class HopperKernels final : public GpuKernels {
  public:
   [[nodiscard]] bool runs(MainLoop loop, const GemmJob& job) const override {
-    return loop == MainLoop::wgmma ? hopper::runs(job) : GpuKernels::runs(loop, job);
+    return loop == MainLoop::wgmma ? weft::hopper::runs(job) : GpuKernels::runs(loop, job);
   }
 
-  void launch(const GemmJob& job, MainLoop loop, Stream stream) const override {
-    loop == MainLoop::wgmma ? hopper::launch(job, stream) : GpuKernels::launch(job, loop, stream);
+  void launch(const GemmJob& job, MainLoop loop, const CustomEpilogue& custom,
+              Stream stream) const override {
+    loop == MainLoop::wgmma ? weft::hopper::launch(job, custom, stream)
+                            : GpuKernels::launch(job, loop, custom, stream);
   }
 };
 #endif
@@ -65,12 +60,12 @@ class HopperKernels final : public GpuKernels {
 }  // namespace
 
 const GemmKernels& load_gpu_gemm_kernels(const DeviceInfo& gpu) {
-  allow_shared_memory(portable_gemm_kernel, gpu.team_memory_bytes);
+  allow_shared_memory(portable_gemm_kernel<NoFunctor>, gpu.team_memory_bytes);
   load_kernel(identity_kernel);
 #ifdef WEFT_WITH_CUDA
   if (gpu.architecture == 90) {
     static const HopperKernels with_wgmma;
-    hopper::load_kernels();
+    weft::hopper::load_kernels();
     return with_wgmma;
   }
 #endif

@@ -7,10 +7,11 @@
 #include <optional>
 
 #include "collectives/gemm_plan.hpp"
-#include "collectives/gpu_launch.hpp"
 #include "collectives/hopper_plan.hpp"
 #include "src/text.hpp"
+#include "weft/device/gemm/epilogue_kernels.hpp"
 #include "weft/device/gemm/hopper/kernel.hpp"
+#include "weft/device/gpu_launch.hpp"
 #include "weft/device/vendor.hpp"
 
 namespace weft::hopper {
@@ -18,19 +19,10 @@ namespace weft::hopper {
 namespace {
 
 using namespace device::hopper;
+using device::NoFunctor;
 using vendor::check;
 
 static_assert(Shape{most_rows, Index{most_boxes} * box_side} == largest_store_tile);
-
-struct Parameters {
-  Operands operands;
-  device::GemmJob job;
-};
-
-__global__ void __launch_bounds__(block_lanes, 1) gemm_kernel(WEFT_GRID_CONSTANT Parameters all) {
-  extern __shared__ Shared block_memory[];  // NOLINT
-  run_block(all.job, all.operands, block_memory[0]);
-}
 
 /// An operand as TMA sees it: rows that are contiguous and begin on 16 bytes.
 struct Operand {
@@ -63,7 +55,7 @@ std::optional<Operand> as_operand(const ConstMatrix& matrix, std::array<Index, 2
 
 std::optional<std::array<Operand, 2>> operands_of(const device::GemmJob& job) {
   const device::Schedule& schedule = job.schedule;
-  const bool one_box_row = job.source.weave.strips == 1 && schedule.tile_rows == 1;
+  const bool one_box_row = job.source.weave.strips == 1 && schedule.order.rows == 1;
   const auto a =
       as_operand(job.source.a, {one_box_row ? 0 : strip_rows(job), job.source.weave.stride});
   const auto b =
@@ -125,7 +117,7 @@ void stack_shards(Operand a, const device::Weave& weave, Operands& operands) {
 
 }  // namespace
 
-void load_kernels() { allow_shared_memory(gemm_kernel, sizeof(Shared)); }
+void load_kernels() { device::allow_shared_memory(gemm_kernel<NoFunctor>, sizeof(Shared)); }
 
 bool runs(const device::GemmJob& job) {
   // A plan made for a smaller GPU may cut tiles where the outbox does not.
@@ -135,18 +127,21 @@ bool runs(const device::GemmJob& job) {
          operands_of(job);
 }
 
-void launch(const device::GemmJob& job, Stream stream) {
+void launch(const device::GemmJob& job, const CustomEpilogue& custom, Stream stream) {
   const auto [a, b] = operands_of(job).value();  // NOLINT(bugprone-unchecked-optional-access)
   const BlockPlan plan = plan_block(job, a.major, b.major);
   Parameters parameters{{maps_of(a, plan.a), {}, maps_of(b, plan.b), plan}, job};
   stack_shards(a, job.source.weave, parameters.operands);
-  launch_kernel(gemm_kernel, parameters,
-                {.teams = job.schedule.teams * job.schedule.split,
-                 .lanes = block_lanes,
-                 .shared_bytes = sizeof(Shared),
-                 .overlaps = true,
-                 .cluster = plan.cluster()},
-                stream);
+  const device::Grid grid{.teams = job.schedule.teams * job.schedule.split,
+                          .lanes = block_lanes,
+                          .shared_bytes = sizeof(Shared),
+                          .overlaps = true,
+                          .cluster = plan.cluster()};
+  if (custom.kernels) {
+    const auto& functor = custom.kernels->as<device::HopperFunctor>();
+    return functor.launch_wgmma(&parameters, custom.origin, grid, stream);
+  }
+  launch_kernel(gemm_kernel<NoFunctor>, parameters, grid, stream, NoFunctor{});
 }
 
 }  // namespace weft::hopper

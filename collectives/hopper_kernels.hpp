@@ -9,6 +9,6 @@ namespace weft::hopper {
 void load_kernels();
 /// Whether TMA can address both operands.
 bool runs(const device::GemmJob& job);
-void launch(const device::GemmJob& job, Stream stream);
+void launch(const device::GemmJob& job, const CustomEpilogue& custom, Stream stream);
 
 }  // namespace weft::hopper

@@ -90,7 +90,7 @@ inline std::uint16_t mask_of(int count, int step) {
 inline void plan_cluster(const Schedule& schedule, BlockPlan& plan) {
   Shape sharers = schedule.sharers;
   const bool pairs = sharers.elements() * schedule.split == 1 && teams_pair_up(schedule);
-  if (pairs) sharers = schedule.tile_rows == 1 ? Shape{1, 2} : Shape{2, 1};
+  if (pairs) sharers = schedule.order.rows == 1 ? Shape{1, 2} : Shape{2, 1};
   const auto down = static_cast<int>(sharers.rows);
   plan.split = Divisor(schedule.split);
   plan.down = Divisor(down);
@@ -98,7 +98,7 @@ inline void plan_cluster(const Schedule& schedule, BlockPlan& plan) {
   plan.column_mask = mask_of(down, schedule.split);
   plan.row_mask = mask_of(plan.across, down * schedule.split);
   plan.may_straddle =
-      pairs && down > 1 && (schedule.tile_rows | schedule.group_rows.value()) % 2 == 1;
+      pairs && down > 1 && (schedule.order.rows | schedule.order.group_rows.value()) % 2 == 1;
 }
 
 static_assert(lending_room <= Shared::pool_bytes);
@@ -151,7 +151,7 @@ inline BlockPlan plan_block(const GemmJob& job, Major a, Major b) {
   plan.a_step_bytes = slivers ? sliver_step_bytes : step_bytes(a);
   plan.parts = static_cast<int>(ceil_div(schedule.tile.columns, schedule.store_tile.columns));
   plan.has_single_boxes = plan.a.per_run * plan.b.per_run == 1 && plan.a.runs == plan.across;
-  plan.b_streams = schedule.tile_rows <= plan.down.value();
+  plan.b_streams = schedule.order.rows <= plan.down.value();
   plan.admits_successor = job.fills_device && job.route.kind == Route::local &&
                           !job.source.supply.borrows_slots && schedule.tiles() > 0;
   plan_stages(job, plan);

@@ -31,7 +31,8 @@ class GemmKernels {
 
   /// Whether a main loop runs here, and on these operands.
   [[nodiscard]] virtual bool runs(MainLoop loop, const device::GemmJob& job) const = 0;
-  virtual void launch(const device::GemmJob& job, MainLoop loop, Stream stream) const = 0;
+  virtual void launch(const device::GemmJob& job, MainLoop loop, const CustomEpilogue& custom,
+                      Stream stream) const = 0;
   /// Takes the job's A as its product.
   virtual void launch_identity(const device::GemmJob& job, Stream stream) const = 0;
 };

@@ -112,7 +112,7 @@ GemmPlan run(std::string_view name, Route::Kind kind, Gemm gemm, const RmsNorm* 
   if (norm != nullptr) job.norm = *norm;
   const Call description = make_reduction(job, kind, product, call, gemm.tuning);
   if (alone) job.route = {};
-  return call.launch(job, description, gemm.tuning);
+  return call.launch(job, description, gemm);
 }
 
 }  // namespace

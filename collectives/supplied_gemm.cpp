@@ -139,11 +139,10 @@ class SuppliedGemm {
                                      .gated = gemm_.activation == Activation::swiglu,
                                      .channels = supply.channels,
                                      .store_tile = gemm_.tuning.store_tile});
-    device::GemmJob job = call_.local_job(gemm_, out, schedule);
+    const Gemm part = weft::part_of(gemm_, {first, 0, rows.rows, gemm_.out.columns});
+    device::GemmJob job = call_.local_job(part, out, schedule);
     job.schedule.weave = rows.simplified();
     job.schedule.product.rows = job.schedule.weave.woven_rows();
-    job.epilogue.row_scale = elements_from(gemm_.row_scale, first);
-    job.epilogue.row_bias = elements_from(gemm_.row_bias, first);
 
     device::Source& source = job.source;
     source.supply = supply;
@@ -157,7 +156,7 @@ class SuppliedGemm {
     agreed.store_tile = Shape{first, each};
     agreed.plan = {source.supply.in_packets ? 0 : source.supply.stage_rows,
                    source.supply.chunk_columns.value()};
-    return call_.launch(job, agreed, gemm_.tuning);
+    return call_.launch(job, agreed, part);
   }
 
   [[nodiscard]] device::Deal deal(const SupplySizes& sizes, Index length, Index each) const {

@@ -301,9 +301,9 @@ Shape quickest_sharers(const Machine& machine, const ProductSizes& sizes, Shape 
 int quickest_split(const Machine& machine, const device::GemmJob& job, std::optional<int> wish) {
   const device::Schedule& schedule = job.schedule;
   // This rank's product may be smaller than its grid.
-  const Index rows = schedule.tile_rows <= 1 ? std::max<Index>(schedule.product.rows, 1)
-                                             : schedule.tile_rows * schedule.tile.rows;
-  Candidate way{.product = {rows, schedule.tile_columns * schedule.tile.columns},
+  const Index rows = schedule.order.rows <= 1 ? std::max<Index>(schedule.product.rows, 1)
+                                              : schedule.order.rows * schedule.tile.rows;
+  Candidate way{.product = {rows, schedule.order.columns * schedule.tile.columns},
                 .halves = job.epilogue.gated() ? 2 : 1,
                 .depth = job.source.a.columns,
                 .element_bytes = job.out.element_bytes,

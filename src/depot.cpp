@@ -1,6 +1,7 @@
 #include "src/depot.hpp"
 
 #include "src/agreement.hpp"
+#include "src/put_rings.hpp"
 
 namespace weft {
 
@@ -32,6 +33,7 @@ Depot open_depot(Device& device, Segments& segments, Mesh& mesh) {
     depot.desks = reinterpret_cast<device::Desk*>(desk.get());
     network->attend({desk, depot.desks}, wire);
   });
+  open_put_rings(device, segments, mesh, depot);
   return depot;
 }
 

@@ -22,6 +22,8 @@ struct Depot {
   bool wire_is_open = false;      ///< It follows the shelf, so neighbours reach it too.
   device::Desk* desks = nullptr;  ///< Null on one host, where the wire is device memory:
   Memory own_wire{};              ///< this.
+  Memory contacts{};              ///< A device::Contact for each rank.
+  std::shared_ptr<device::PutDesk> put_desk{};
 
   [[nodiscard]] bool is_on_a_shelf(const std::byte* pointer) const {
     return std::ranges::any_of(shelves, [&](const std::byte* shelf) {

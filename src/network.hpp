@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "weft/device/desk.hpp"
+#include "weft/device/put_ring.hpp"
 #include "weft/error.hpp"
 
 namespace weft {
@@ -43,6 +44,11 @@ class Network {
   [[nodiscard]] virtual bool reaches_gpu() const = 0;
   /// Comes before any order. There is a zeroed desk for each proxy.
   virtual void attend(const std::shared_ptr<device::Desk>& desks, const Wire& wire) = 0;
+
+  /// The first proxy then forwards what users' kernels put to these ranks. A kernel's start counts
+  /// as one order.
+  virtual void forward_puts(std::shared_ptr<device::PutDesk> desk,
+                            const std::vector<int>& ranks) = 0;
 
   /// A kernel cannot wake a thread, so a proxy keeps looking until so many more orders have come;
   virtual void expect(int proxy, int orders) = 0;

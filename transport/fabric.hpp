@@ -15,9 +15,9 @@
 namespace weft {
 
 /// Some bytes on their way to or from a peer. In each lane, a pair's nth send meets its nth
-/// receive, and they must agree on the length and the signature.
+/// receive, and they must agree on the length and the signature; but a put may be shorter.
 struct Transfer {
-  enum Lane : std::uint8_t { collective, message, mesh, farewell };
+  enum Lane : std::uint8_t { collective, message, mesh, put, farewell };
 
   Lane lane;
   bool sends;
@@ -39,7 +39,7 @@ class Fabric {
   [[nodiscard]] virtual Address address() const = 0;
   /// By rank.
   virtual void learn(std::vector<Address> addresses) = 0;
-  /// Transfers that are not the mesh's use this memory.
+  /// Collectives and messages use this memory, and the other lanes the host's.
   virtual void enrol(const Network::Wire& wire) = 0;
 
   /// The transfer must stay where it is until it is done, or this is destroyed.

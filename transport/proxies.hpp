@@ -23,6 +23,9 @@ class Proxies final : public Network {
   [[nodiscard]] int proxies() const override { return static_cast<int>(all_.size()); }
   [[nodiscard]] bool reaches_gpu() const override { return reaches_gpu_; }
   void attend(const std::shared_ptr<device::Desk>& desks, const Wire& wire) override;
+  void forward_puts(std::shared_ptr<device::PutDesk> desk, const std::vector<int>& ranks) override {
+    first().forward_puts(std::move(desk), ranks);
+  }
   void expect(int proxy, int orders) override { all_.at(proxy)->expect(orders); }
   void expect_replays(int proxy) override { all_.at(proxy)->expect_replays(); }
   [[nodiscard]] std::optional<Fault> fault() const override;

@@ -58,6 +58,10 @@ void Proxy::attend(std::shared_ptr<device::Desk> desk, Wire wire) {
   });
 }
 
+void Proxy::forward_puts(std::shared_ptr<device::PutDesk> desk, const std::vector<int>& ranks) {
+  delegate([&] { forwarder_.emplace(*fabric_, std::move(desk), ranks); });
+}
+
 void Proxy::expect(int orders) {
   expected_ += orders;
   ring();
@@ -161,6 +165,7 @@ bool Proxy::work() {
     for (auto& task : tasks) task();
   }
   happened |= clerk_ && clerk_->progress();
+  happened |= forwarder_ && forwarder_->progress();
   happened |= fabric_->progress();
   const bool exchanged =
       exchange_.memory && std::ranges::all_of(exchange_.transfers, &Transfer::done);
@@ -176,17 +181,22 @@ bool Proxy::work() {
   return happened;
 }
 
+bool Proxy::watches_desk() const {
+  if (!clerk_) return false;
+  const std::uint32_t taken = clerk_->taken() + (forwarder_ ? forwarder_->kernels() : 0);
+  return expects_replays_ || clerk_->is_busy() || taken != expected_ ||
+         (forwarder_ && forwarder_->is_busy());
+}
+
 void Proxy::rest(Clock::duration idle) {
   {
     const std::scoped_lock lock(mutex_);
     late_ranks_ = fabric_->late_ranks();
   }
   asleep_ = true;
-  const bool watches_desk =
-      clerk_ && (expects_replays_ || clerk_->is_busy() || clerk_->taken() != expected_);
   // A nap adds at most an eighth to the time that has passed since the last work.
   const Clock::duration length =
-      watches_desk ? std::min<Clock::duration>(idle / 8, longest_nap) : longest_sleep;
+      watches_desk() ? std::min<Clock::duration>(idle / 8, longest_nap) : longest_sleep;
   if (!has_task_ && !leaving_) {
     fabric_->sleep(std::chrono::duration_cast<std::chrono::microseconds>(length), bell_.number());
   }

@@ -10,6 +10,7 @@
 #include "src/descriptor.hpp"
 #include "transport/clerk.hpp"
 #include "transport/deadline.hpp"
+#include "transport/forwarder.hpp"
 
 namespace weft {
 
@@ -34,6 +35,7 @@ class Proxy {
 
   // These are as in Network.
   void attend(std::shared_ptr<device::Desk> desk, Wire wire);
+  void forward_puts(std::shared_ptr<device::PutDesk> desk, const std::vector<int>& ranks);
   void expect(int orders);
   void expect_replays();
   [[nodiscard]] std::optional<Fault> fault() const;
@@ -53,6 +55,7 @@ class Proxy {
   void ring();
   void run();
   bool work();
+  [[nodiscard]] bool watches_desk() const;
   void rest(std::chrono::steady_clock::duration idle);
 
   std::unique_ptr<Fabric> fabric_;
@@ -63,6 +66,7 @@ class Proxy {
   std::shared_ptr<device::Desk> desk_;
   Wire wire_;
   std::optional<Clerk> clerk_;
+  std::optional<Forwarder> forwarder_;
   Exchange exchange_;
 
   std::atomic<std::uint32_t> expected_ = 0;

@@ -89,9 +89,10 @@ class UcxFabric final : public Fabric {
     Pending& pending = pending_.emplace_back(Pending{&transfer});
     ucp_request_param_t wishes{};
     wishes.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
-    wishes.memory_type = transfer.lane == Transfer::mesh ? UCS_MEMORY_TYPE_HOST : wire_memory_;
+    wishes.memory_type = transfer.lane >= Transfer::mesh ? UCS_MEMORY_TYPE_HOST : wire_memory_;
     // UCX keeps what has no receive yet, so a sender must not get far ahead.
-    const bool must_be_taken = transfer.bytes > (transfer.lane == Transfer::message ? 16 : 128)
+    const bool must_be_taken = transfer.lane == Transfer::put ||
+                               transfer.bytes > (transfer.lane == Transfer::message ? 16 : 128)
                                                     << 10;
     const auto send = must_be_taken ? WEFT_UCX(ucp_tag_send_sync_nbx) : WEFT_UCX(ucp_tag_send_nbx);
     pending.request = transfer.sends
@@ -219,8 +220,8 @@ class UcxFabric final : public Fabric {
       }
       WEFT_UCX(ucp_request_free)(pending.request);
     }
-    const bool agrees = transfer.sends || (seen.sender_tag >> 32 == transfer.signature &&
-                                           std::cmp_equal(seen.length, transfer.bytes));
+    const bool fits = transfer.lane == Transfer::put || std::cmp_equal(seen.length, transfer.bytes);
+    const bool agrees = transfer.sends || (seen.sender_tag >> 32 == transfer.signature && fits);
     transfer.done = status == UCS_OK && agrees;
     const bool arrived = status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED;
     if (!transfer.done) blame(transfer, arrived ? ErrorCode::mismatch : ErrorCode::peer_lost);

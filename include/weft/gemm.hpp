@@ -41,6 +41,7 @@ struct Gemm {
   Activation activation = Activation::none;  ///< Not of a partial product.
   bool accumulate = false;                   ///< Adds the result to `out`, which must be fp32.
   GemmTuning tuning{};
+  CustomEpilogue epilogue{};  ///< Has the last word on each element of c.
 };
 
 /// The columns of a QKV projection: all query heads, then all key heads, then all value heads.

@@ -30,7 +30,20 @@ struct Shape {
   }
   [[nodiscard]] constexpr Index elements() const { return rows * columns; }
   [[nodiscard]] constexpr bool empty() const { return rows <= 0 || columns <= 0; }
+  [[nodiscard]] constexpr bool contains(Index row, Index column) const {
+    return row >= 0 && row < rows && column >= 0 && column < columns;
+  }
   friend constexpr bool operator==(const Shape&, const Shape&) = default;
+};
+
+/// Of an element of a matrix.
+struct Coordinates {
+  Index row = 0;
+  Index column = 0;
+
+  [[nodiscard]] constexpr Coordinates moved(Index down, Index right) const {
+    return {row + down, column + right};
+  }
 };
 
 /// A part of a matrix: its first row and column, and its extents.

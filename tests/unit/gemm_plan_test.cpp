@@ -7,7 +7,7 @@
 
 #include "collectives/tile_model.hpp"
 #include "tests/support/data.hpp"
-#include "weft/device/tile_reduction.hpp"
+#include "weft/device/slice_reduction.hpp"
 
 namespace {
 
@@ -70,7 +70,7 @@ TEST(Plan, PairedTeamsMostlyShareTheirColumns) {
     for (int tile = 0; tile < schedule.tiles(); tile += 2) {
       sharing += schedule.tile_at(tile).column == schedule.tile_at(tile + 1).column ? 2 : 0;
     }
-    ASSERT_GE(sharing, schedule.tile_rows / 2 * 2 * schedule.tile_columns);
+    ASSERT_GE(sharing, schedule.order.rows / 2 * 2 * schedule.order.columns);
   }
   EXPECT_GT(paired, 30);
 }

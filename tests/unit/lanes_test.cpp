@@ -3,12 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
-#include <barrier>
 #include <numeric>
 #include <span>
-#include <thread>
 
 #include "tests/support/data.hpp"
+#include "tests/support/thread_team.hpp"
 #include "weft/device/gemm/portable_loop.hpp"
 #include "weft/device/lines.hpp"
 #include "weft/device/reduce.hpp"
@@ -18,39 +17,7 @@ namespace {
 
 using namespace weft;
 using namespace weft::device;
-
-template <int Lanes>
-struct ThreadTeam {
-  static constexpr int lanes = Lanes;
-  static constexpr int copy_batch = 3;
-  static constexpr int reduce_batch = 2;
-  static constexpr int reduce_group = 4;
-
-  struct Shared {
-    std::barrier<> barrier{Lanes};
-    std::atomic<int> votes = 0;
-  };
-
-  [[nodiscard]] int lane() const { return number; }
-  void sync() const { shared->barrier.arrive_and_wait(); }
-  [[nodiscard]] bool any(bool vote) const {
-    const int before = shared->votes;
-    sync();
-    shared->votes += vote ? 1 : 0;
-    sync();
-    return shared->votes != before;
-  }
-
-  template <class Kernel>
-  static void run(const Kernel& kernel) {
-    Shared common;
-    std::array<std::jthread, Lanes> threads;
-    for (int i = 0; i < Lanes; ++i) threads.at(i) = std::jthread(kernel, ThreadTeam{i, &common});
-  }
-
-  int number;
-  Shared* shared;
-};
+using test::ThreadTeam;
 
 struct alignas(pack_bytes) Bytes : std::array<std::byte, 1 << 16> {};
 
@@ -184,7 +151,8 @@ TYPED_TEST(Lanes, ThePortableLoopMultipliesBothLayoutsOfB) {
     Bytes outbox{};
     Rows got{};
     TypeParam::run([&](TypeParam team) {
-      const Rows rows = PortableLoop(team, job, shared, outbox.data()).take({}, {0, 0, m, n});
+      const Rows rows =
+          PortableLoop<TypeParam>(team, job, shared, outbox.data()).take({}, {0, 0, m, n});
       if (team.lane() == 0) got = rows;
     });
     for (Index i = 0; i < m * n; ++i) {

@@ -113,6 +113,11 @@ class Channel {
     }
   }
 
+  /// After that barrier, makes the next greeting release the team's stores too.
+  WEFT_DEVICE void release_with_greeting() const {
+    if (first_greeted() < peers_.size) release_with_signal();
+  }
+
   WEFT_DEVICE void await_greetings() {
     if (first_greeted() >= peers_.size) return;
     RankSet ranks = 0;

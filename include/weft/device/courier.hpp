@@ -79,12 +79,12 @@ class Courier {
   }
 
   /// Puts `parcel_for(peer)`, which may be empty, in each rank's output. Its elements lie `step`
-  /// bytes apart.
-  template <class ParcelFor>
+  /// bytes apart, and unless they touch, have `Bytes` each.
+  template <int Bytes = 2, class ParcelFor>
   WEFT_DEVICE void scatter(const ParcelFor& parcel_for, Shape largest, Index step) {
     for_each_piece(largest, [&](const Rect& piece) WEFT_INLINED {
       const auto part_for = [&](int peer) { return cut(parcel_for(peer), piece, step); };
-      copy_to_each(part_for, step);
+      copy_to_each<Bytes>(part_for, step);
       unstage([&](int peer) { return part_for(peer).where; });
     });
   }
@@ -179,7 +179,7 @@ class Courier {
   }
 
   /// Copies `parcel_for(peer)` to its landing on each rank, from the next one on.
-  template <class ParcelFor>
+  template <int Bytes, class ParcelFor>
   WEFT_DEVICE void copy_to_each(const ParcelFor& parcel_for, Index step) {
     const int count = job_.peers.size;
     team_.sync();
@@ -196,7 +196,8 @@ class Courier {
       if (step == out_.element_bytes) {
         copy_rows(team_, shared_.from[i], extent(shared_.where[i]), shared_.to[i]);
       } else {
-        copy_spread_rows(team_, shared_.from[i], step, extent(shared_.where[i]), shared_.to[i]);
+        copy_spread_rows<Bytes>(team_, shared_.from[i], step, extent(shared_.where[i]),
+                                shared_.to[i]);
       }
     }
   }

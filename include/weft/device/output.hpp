@@ -31,6 +31,9 @@ struct Parcel {
 WEFT_DEVICE void store_element(const std::byte* from, std::byte* to, const Output& out) {
   if (out.element_bytes == 2) {
     *reinterpret_cast<std::uint16_t*>(to) = *reinterpret_cast<const std::uint16_t*>(from);
+  } else if (WEFT_RARELY(out.element_bytes != sizeof(float))) {
+    WEFT_NO_UNROLL
+    for (int i = 0; i < out.element_bytes; ++i) to[i] = from[i];
   } else {
     float& element = *reinterpret_cast<float*>(to);
     const float value = *reinterpret_cast<const float*>(from);

@@ -13,7 +13,7 @@
 namespace weft::device::inline WEFT_PLATFORM {
 
 /// Sums a small tile over all ranks in one light round, which spares it every fence. Each rank
-/// stores only to its own output. `with_reducer` is as for TileReduction.
+/// stores only to its own output. `with_reducer` is as for SliceReduction.
 template <LaneTeam Team>
 class PacketReduction {
  public:

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "weft/device/platform.hpp"
+#include "weft/shape.hpp"
 
 namespace weft::device::inline WEFT_PLATFORM {
 

@@ -3,12 +3,13 @@
 // The primitives that differ by back end, chosen by the compiler in use. Each back end has its own
 // inline namespace, WEFT_PLATFORM, so that one program can hold several. They all provide:
 //
+//   this_backend                       which one it is
 //   Pack, load_pack, store_pack, ...   the widest load and store of a lane
 //   load_parts, store_parts            the same for packs that are not whole, or not aligned
-//   load_acquire, store_release, ...   atomics at system scope
-//   load_on_device, add_on_device, ... atomics among the teams of one rank; these two acquire what
-//                                      they read and release what they write
-//   store_signal                       see below
+//   is_global                          whether store_pack can reach an address
+//   atomic_at, native, fence           what platform/atomics.hpp is made of
+//   shuffle_in_crew, any_in_crew       how the lanes of a warp hear from each other
+//   store_signal, release_with_signal  see below
 //   relax, spins_per_check             what a waiting lane does, and how often it looks up
 //   widen_word, narrow_word            the narrow floats in a word, to and from fp32
 //   sigmoid                            to within a few units in the last place
@@ -16,11 +17,17 @@
 // Ordering. store_signal is a flag that follows, at system scope, all that earlier kernels did, and
 // every load whose value its team had used before a barrier. It does not publish this kernel's
 // stores, so on NVIDIA it needs no fence: a kernel's end is a release, and a load that has returned
-// cannot see a later store. Elsewhere it is a plain release.
+// cannot see a later store. Elsewhere it is a plain release, as it is everywhere after
+// release_with_signal.
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "weft/options.hpp"
 
 // These keep the common path in one piece, which spares it misses in the instruction cache.
 #define WEFT_USUALLY(condition) (__builtin_expect((condition) ? 1 : 0, 1) != 0)
@@ -34,6 +41,13 @@ struct Part {
   int bytes;
 };
 
+/// The lanes among which an access is atomic and ordered.
+enum class Scope {
+  block,
+  device,
+  system,  ///< All ranks, and the host.
+};
+
 }  // namespace weft::device
 
 #ifdef __HIP__
@@ -43,6 +57,8 @@ struct Part {
 #else
 #include "weft/device/platform/cpu.hpp"
 #endif
+
+#include "weft/device/platform/atomics.hpp"
 
 namespace weft::device {
 
@@ -65,7 +81,14 @@ concept LaneTeam = Lanes<T> && requires(const T team) {
   team.sync();
 };
 
-static_assert(LaneTeam<WholeTeam>);
+/// A team of whole warps. All lanes of one call `shuffle`, and each gets the word of the lane of
+/// that warp that it names.
+template <class T>
+concept ShufflingTeam = LaneTeam<T> && requires(const T team, std::uint32_t word) {
+  { team.shuffle(word, 0) } -> std::same_as<std::uint32_t>;
+};
+
+static_assert(ShufflingTeam<WholeTeam>);
 
 /// A team whose tiles wait in an *outbox*, from which its lanes can have an engine push aligned
 /// bytes, and into which it can pull them. All lanes call the two that wait; `finish_pushes` makes
@@ -88,6 +111,16 @@ WEFT_DEVICE void store_part(Part part, const Pack& pack) { store_parts<1>({part}
 template <LaneTeam Team>
 WEFT_DEVICE void finish_pushes(Team team) {
   if constexpr (CopyEngineTeam<Team>) team.finish_pushes();
+}
+
+template <ShufflingTeam Team, class T>
+WEFT_DEVICE T shuffle(Team team, T value, int lane) {
+  std::array<std::uint32_t, (sizeof(T) + 3) / 4> words{};
+  memcpy(words.data(), &value, sizeof(T));
+  WEFT_UNROLL
+  for (std::uint32_t& word : words) word = team.shuffle(word, lane);
+  memcpy(&value, words.data(), sizeof(T));
+  return value;
 }
 
 /// Calls `action(i)` for each i below `count`, on one lane each.

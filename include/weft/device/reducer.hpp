@@ -6,6 +6,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "weft/device/affine.hpp"
 #include "weft/device/platform.hpp"
 #include "weft/types.hpp"
 
@@ -80,7 +81,7 @@ WEFT_DEVICE T combine(T a, T b) {
 /// The arithmetic of a reduction. Only the type multiplies the code that loads and stores.
 template <class T>
 struct Reducer {
-  using Wide = std::conditional_t<std::is_class_v<T>, float, T>;
+  using Wide = Widened<T>;
 
   Op op = Op::sum;
   const std::uint64_t* scales = nullptr;  ///< Of a premultiplied sum: a Wide for each source.

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "weft/device/platform.hpp"
 #include "weft/matrix.hpp"
@@ -87,14 +88,18 @@ struct Batch {
   }
 };
 
+/// In packs. A constant spares few warps the divisions.
+template <Lanes Team>
+inline constexpr unsigned usual_strip = Team::lanes > 64 ? 32 : std::min(Team::lanes, 8);
+
 /// Deals the packs of a tile out to the lanes, neighbours to neighbours, and calls `visit` with
 /// each of a lane's batches of up to `Size`. The whole team goes along a long row; short rows are
-/// cut into strips, which groups of lanes go down.
+/// cut into strips, which groups of lanes go down. A strip's width must divide the lanes.
 template <int Size, Lanes Team, class Visit>
-WEFT_DEVICE void for_each_batch(Team team, Extent extent, const Visit& visit) {
+WEFT_DEVICE void for_each_batch(Team team, Extent extent, const Visit& visit,
+                                unsigned strip = usual_strip<Team>) {
   constexpr unsigned lanes = Team::lanes;
-  constexpr unsigned strip = lanes > 64 ? 32 : std::min(lanes, 8U);
-  static_assert(lanes % strip == 0);
+  static_assert(lanes % usual_strip<Team> == 0);
   if (extent.empty()) return;
   const unsigned lane = team.lane();
   const int packs = extent.padded_bytes() / pack_bytes;
@@ -154,7 +159,8 @@ WEFT_DEVICE void store_batch(const Batch& batch, const std::array<Pack, Size>& p
 /// Copies a tile to several places, which may be on other ranks. All rows are aligned, and padded
 /// to whole packs.
 template <Lanes Team, RowsList To>
-WEFT_DEVICE void copy_aligned_rows(Team team, Rows from, Extent extent, const To& to) {
+WEFT_DEVICE void copy_aligned_rows(Team team, Rows from, Extent extent, const To& to,
+                                   unsigned strip = usual_strip<Team>) {
   constexpr int size = Team::copy_batch;
   if constexpr (CopyEngineTeam<Team>) {
     if (team.is_in_outbox(from.data)) {
@@ -164,9 +170,9 @@ WEFT_DEVICE void copy_aligned_rows(Team team, Rows from, Extent extent, const To
       return;
     }
   }
-  for_each_batch<size>(team, extent, [&](const Batch& batch) {
-    store_batch(batch, load_batch<size>(batch, from), to);
-  });
+  for_each_batch<size>(
+      team, extent,
+      [&](const Batch& batch) { store_batch(batch, load_batch<size>(batch, from), to); }, strip);
 }
 
 /// A row cut where its destination's packs begin: a head, whole packs, and a tail.
@@ -213,7 +219,7 @@ WEFT_OUT_OF_LINE void copy_ragged_rows(Team team, Rows from, Extent extent, Rows
 
 template <Lanes Team>
 WEFT_DEVICE void copy_rows(Team team, Rows from, Extent extent, Rows to) {
-  if constexpr (Team::lanes == 1) {
+  if constexpr (Team::lanes == 1 && WholeTeam::lanes == 1) {
     if (extent.empty()) return;
     for (int row = 0; row < extent.rows; ++row)
       memcpy(to.at(row, 0), from.at(row, 0), extent.bytes);
@@ -224,14 +230,17 @@ WEFT_DEVICE void copy_rows(Team team, Rows from, Extent extent, Rows to) {
   }
 }
 
-/// Fills a pack with `count` 16-bit elements that lie `step` bytes apart, and then with zeros.
-WEFT_OUT_OF_LINE Pack load_spread_halves(const std::byte* first, Index step, int count) {
+/// Fills a pack with `count` elements of `Bytes` that lie `step` bytes apart, and then with zeros.
+template <int Bytes>
+WEFT_OUT_OF_LINE Pack load_spread(const std::byte* first, Index step, int count) {
+  using Narrow = std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>;
+  using Piece = std::conditional_t<(Bytes < 4), Narrow, std::uint32_t>;
   Pack pack{};
   WEFT_UNROLL
-  for (int i = 0; i < pack_bytes / 2; ++i) {
-    if (i >= count) continue;
-    const auto* element = reinterpret_cast<const std::uint16_t*>(first + i * step);
-    pack.words[i / 2] |= std::uint32_t{*element} << (i % 2 * 16);
+  for (int at = 0; at < pack_bytes; at += sizeof(Piece)) {
+    if (at / Bytes >= count) continue;
+    const auto* piece = reinterpret_cast<const Piece*>(first + at / Bytes * step + at % Bytes);
+    pack.words[at / 4] |= std::uint32_t{*piece} << (at % 4 * 8);
   }
   return pack;
 }
@@ -242,12 +251,12 @@ WEFT_DEVICE bool is_whole_pack(const std::byte* address, int bytes) {
 
 WEFT_DEVICE Pack load_halves(const std::byte* first, Index step, int count) {
   if (WEFT_USUALLY(step == 2 && is_whole_pack(first, 2 * count))) return load_pack(first);
-  return count > 0 ? load_spread_halves(first, step, count) : Pack{};
+  return count > 0 ? load_spread<2>(first, step, count) : Pack{};
 }
 
-/// Copies rows whose 16-bit elements lie `step` bytes apart. Neighbouring lanes take neighbouring
-/// rows, which lie side by side if the source is column-major.
-template <Lanes Team>
+/// Copies rows whose elements of `Bytes` lie `step` bytes apart. Neighbouring lanes take
+/// neighbouring rows, which lie side by side if the source is column-major.
+template <int Bytes, Lanes Team>
 WEFT_OUT_OF_LINE void copy_spread_rows(Team team, Rows from, Index step, Extent extent, Rows to) {
   if (extent.empty()) return;
   share_out(team, extent.rows * (extent.padded_bytes() / pack_bytes), [&](int i) {
@@ -255,7 +264,7 @@ WEFT_OUT_OF_LINE void copy_spread_rows(Team team, Rows from, Index step, Extent 
     const int byte = i / extent.rows * pack_bytes;
     const int bytes = std::min(extent.bytes - byte, int{pack_bytes});
     store_part({to.at(row, byte), bytes},
-               load_spread_halves(from.at(row, byte / 2 * step), step, bytes / 2));
+               load_spread<Bytes>(from.at(row, byte / Bytes * step), step, bytes / Bytes));
   });
 }
 

@@ -1,150 +1,125 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
-#include <span>
 
-#include "weft/device/courier.hpp"
+#include "weft/device/fragment.hpp"
+#include "weft/device/layout.hpp"
 #include "weft/device/platform.hpp"
-#include "weft/device/slot_sums.hpp"
+#include "weft/device/reducer.hpp"
 
 namespace weft::device::inline WEFT_PLATFORM {
 
-/// Cuts a tile into one slice for each rank: by rows if there are enough, else by whole packs.
-class Slices {
- public:
-  WEFT_DEVICE Slices(const Parcel& tile, int element_bytes, int ranks)
-      : tile_(tile), element_bytes_(element_bytes), by_rows_(tile.where.rows >= ranks) {
-    const Extent extent = extent_of(tile.where, element_bytes);
-    const int units = by_rows_ ? extent.rows : extent.padded_bytes() / pack_bytes;
-    each_ = static_cast<int>(ceil_div<unsigned>(units, ranks));
-    if (!by_rows_) each_ *= element_bytes == 2 ? pack_bytes / 2 : pack_bytes / 4;
-  }
-
-  WEFT_DEVICE Parcel operator[](int rank) const {
-    const Rect& where = tile_.where;
-    const int first = rank * each_;
-    const int count =
-        std::min(each_, static_cast<int>(by_rows_ ? where.rows : where.columns) - first);
-    if (by_rows_) {
-      return {tile_.rows.from(first, 0), {where.row + first, where.column, count, where.columns}};
-    }
-    return {tile_.rows.from(0, Index{first} * element_bytes_),
-            {where.row, where.column + first, where.rows, count}};
-  }
-
-  [[nodiscard]] WEFT_DEVICE bool by_rows() const { return by_rows_; }
-
- private:
-  Parcel tile_;
-  int element_bytes_;
-  bool by_rows_;
-  int each_ = 0;
-};
-
-/// Sums the same tile of every rank, in two shots: each rank collects one slice from all, reduces
-/// it, and sends the result to all, or keeps it. Every link thus carries the same load for every
-/// tile, and each element is computed once, so all ranks get the same bits.
-template <LaneTeam Team>
+/// Reduces a tile along the dimensions in which `Result` has shrunk: first within each lane, then
+/// among the lanes of a warp, then among warps. Every lane that had a term gets the result, and the
+/// same bits, which depend on the layout alone.
+template <Op Operation, class T, class Whole, class Result>
 class TileReduction {
- public:
-  /// The tile lends its outbox as scratch.
-  WEFT_DEVICE TileReduction(Courier<Team>& courier, const Parcel& tile, bool keeps)
-      : courier_(courier),
-        tile_(tile),
-        slices_(tile, courier.out().element_bytes, peers().size),
-        keeps_(keeps) {}
+  static_assert(Operation == Op::sum || Operation == Op::product || Operation == Op::min ||
+                Operation == Op::max);
 
-  [[nodiscard]] WEFT_DEVICE Rect own_slice() const { return slices_[peers().rank].where; }
+  template <int D>
+  static constexpr bool shrinks = Whole::template At<D>::extent > Result::template At<D>::extent;
 
-  /// The first rows of this rank's slice belong at `where`. `with_reducer(f)` calls
-  /// `f(Reducer<T>{})`, so that only the arithmetic is compiled once for each type.
-  template <class WithReducer>
-  WEFT_DEVICE void run(const Rect& where, const WithReducer& with_reducer) const {
-    if (channel().failed()) return;
-    send_slices();
-    channel().signal();
-
-    // A result that cannot be stored as whole aligned packs takes a detour by this rank's own slot.
-    const Rows detour = in_slot(channel().incoming(peers().rank), where);
-    const bool aligned = courier_.takes_packs(where, keeps_);
-    const std::span<const Rows> results =
-        aligned && !keeps_ ? courier_.aim_at_all(where)
-                           : courier_.aim_at(aligned ? rows_at(courier_.out(), where) : detour);
-    channel().await_signals();
-    if (channel().failed()) return;
-
-    const Slots slots = collect_slices(courier_.extent(where));
-    with_reducer([&](const auto& reducer)
-                     WEFT_INLINED { sum_slots(team(), reducer, slots, results); });
-    if (WEFT_RARELY(!aligned)) {
-      team().sync();
-      if (keeps_) return store_output(team(), {detour, where}, courier_.out());
-      courier_.copy_to_all({detour, where});
+  template <int D = Whole::dimensions - 1>
+  static constexpr int warps_that_meet() {
+    if constexpr (D < 0) {
+      return 1;
+    } else {
+      return (shrinks<D> ? Whole::template At<D>::warps : 1) * warps_that_meet<D - 1>();
     }
-    if (!keeps_) courier_.unstage([&](int) { return where; });
+  }
+
+ public:
+  template <ShufflingTeam Team, std::size_t Room>
+  WEFT_DEVICE static Fragment<T, Result> run(Team team, const Fragment<T, Whole>& tile,
+                                             std::array<T, Room>& scratch) {
+    Fragment<T, Result> totals = within_lane(tile);
+    for_each_constant<Whole::dimensions>([&](auto d) {
+      if constexpr (shrinks<d()>) among_lanes<d()>(team, totals);
+    });
+    if constexpr (warps_that_meet() > 1) among_warps(team, totals, scratch);
+    return totals;
   }
 
  private:
-  [[nodiscard]] WEFT_DEVICE Team team() const { return courier_.team(); }
-  [[nodiscard]] WEFT_DEVICE const Peers& peers() const { return courier_.peers(); }
-  [[nodiscard]] WEFT_DEVICE Channel<Team>& channel() const { return courier_.channel(); }
-
-  [[nodiscard]] WEFT_DEVICE Rows in_slot(std::byte* slot, const Rect& slice) const {
-    return {slot, courier_.extent(slice).pitch()};
+  WEFT_DEVICE static Fragment<T, Result> within_lane(const Fragment<T, Whole>& tile) {
+    auto totals = Fragment<T, Result>::beside(tile);
+    WEFT_UNROLL
+    for (T& total : totals.values) total = Reducer<T>{Operation}.neutral();
+    WEFT_UNROLL
+    for (int i = 0; i < Whole::registers; ++i) {
+      T& total = totals.values[Result::template register_for<Whole>(i)];
+      if (Whole::is_inside(i, tile.lane)) total = combine<Operation>(total, tile.values[i]);
+    }
+    return totals;
   }
 
-  [[nodiscard]] WEFT_DEVICE int bytes_of(const Parcel& slice) const {
-    return static_cast<int>(slice.where.rows) * static_cast<int>(tile_.rows.pitch);
-  }
-
-  /// Whether slices lie in the outbox as they do in a slot, and all ranks' fit there at once. The
-  /// engine then swaps each peer's slice for what that peer has sent.
-  [[nodiscard]] WEFT_DEVICE bool suits_engine() const {
-    return slices_.by_rows() && tile_.rows.pitch == courier_.extent(tile_.where).pitch() &&
-           peers().size * bytes_of(slices_[0]) <= team().outbox_bytes();
-  }
-
-  WEFT_DEVICE void send_slices() const {
-    if constexpr (CopyEngineTeam<Team>) {
-      if (suits_engine()) {
-        return share_out(team(), peers().size - 1, [&](int i) {
-          const int owner = peers().after(i + 1);
-          const Parcel slice = slices_[owner];
-          if (bytes_of(slice) > 0)
-            team().push(slice.rows.data, channel().outgoing(owner), bytes_of(slice));
-        });
+  template <int D, ShufflingTeam Team>
+  WEFT_DEVICE static void among_lanes(Team team, Fragment<T, Result>& totals) {
+    constexpr int step = Whole::template lane_step<D>;
+    constexpr bool commutes = Operation == Op::sum || Operation == Op::product;
+    WEFT_UNROLL
+    for (int apart = step; apart < step * Whole::template At<D>::lanes; apart *= 2) {
+      // Which of two zeros wins a min depends on their order.
+      const bool is_first = commutes || (totals.lane & apart) == 0;
+      WEFT_UNROLL
+      for (T& total : totals.values) {
+        const T other = shuffle(team, total, (totals.lane ^ apart) % crew_lanes);
+        total = combine<Operation>(is_first ? total : other, is_first ? other : total);
       }
     }
-    WEFT_NO_UNROLL
-    for (int step = 1; step <= peers().size; ++step) {
-      const int owner = peers().after(step);
-      const Parcel slice = slices_[owner];
-      copy_rows(team(), slice.rows, courier_.extent(slice.where),
-                in_slot(channel().outgoing(owner), slice.where));
-    }
   }
 
-  [[nodiscard]] WEFT_DEVICE Slots collect_slices(Extent extent) const {
-    const Slots slots{channel().incoming(0), peers().mailboxes.slot_bytes, peers().size, extent};
-    if constexpr (CopyEngineTeam<Team>) {
-      if (suits_engine() && !extent.empty()) {
-        const Slots pulled{tile_.rows.data, bytes_of(slices_[0]), peers().size, extent};
-        share_out(team(), peers().size - 1, [&](int i) {
-          const int peer = peers().after(i + 1);
-          team().pull(slots[peer].data, pulled[peer].data, extent.rows * extent.pitch());
-        });
-        team().finish_pulls();
-        return pulled;
-      }
-    }
-    return slots;
+  /// The lane that has the same place as this one in the `n`th of the warps that meet.
+  WEFT_DEVICE static int partner(int lane, int n) {
+    int warp = 0;
+    for_each_constant<Whole::dimensions>([&](auto d) {
+      const int along = shrinks<d()>
+                            ? n / warps_that_meet<d() - 1>() % Whole::template At<d()>::warps
+                            : Whole::template warp_along<d()>(lane);
+      warp += along * Whole::template warp_step<d()>;
+    });
+    return warp * crew_lanes + lane % crew_lanes;
   }
 
-  Courier<Team>& courier_;
-  Parcel tile_;
-  Slices slices_;
-  bool keeps_;
+  /// Takes as many registers at a time as the scratch holds, and leaves it free.
+  template <ShufflingTeam Team, std::size_t Room>
+  WEFT_DEVICE static void among_warps(Team team, Fragment<T, Result>& totals,
+                                      std::array<T, Room>& scratch) {
+    constexpr int lanes = Whole::warps * crew_lanes;
+    constexpr int depth = std::min<int>(Room / lanes, +Result::registers);
+    static_assert(depth > 0, "the scratch needs an element for each lane of the layout's warps");
+    WEFT_UNROLL
+    for (int first = 0; first < Result::registers; first += depth) {
+      const auto for_each_register = [&](const auto& visit) {
+        WEFT_UNROLL
+        for (int i = 0; i < depth; ++i) {
+          if (first + i < Result::registers) visit(totals.values[first + i], &scratch[i * lanes]);
+        }
+      };
+      if (totals.lane < lanes)
+        for_each_register([&](T total, T* row) { row[totals.lane] = total; });
+      team.sync();
+      for_each_register([&](T& total, const T* row) {
+        total = row[partner(totals.lane, 0)];
+        WEFT_UNROLL
+        for (int n = 1; n < warps_that_meet(); ++n) {
+          total = combine<Operation>(total, row[partner(totals.lane, n)]);
+        }
+      });
+      team.sync();
+    }
+  }
 };
+
+/// Reduces a tile along these dimensions, which keep an extent of 1. All lanes of the team call it.
+/// The scratch is in memory that they share, and is only used where warps meet.
+template <Op Operation, int... Along, ShufflingTeam Team, class T, class Whole, std::size_t Room>
+WEFT_DEVICE auto reduce(Team team, const Fragment<T, Whole>& tile, std::array<T, Room>& scratch) {
+  return TileReduction<Operation, T, Whole, ReducedLayout<Whole, Along...>>::run(team, tile,
+                                                                                 scratch);
+}
 
 }  // namespace weft::device::inline WEFT_PLATFORM

@@ -9,6 +9,10 @@
 #include "weft/error.hpp"
 #include "weft/options.hpp"
 
+#if defined(__HIP__) && !defined(WEFT_WITH_HIP)
+#define WEFT_WITH_HIP
+#endif
+
 #ifdef WEFT_WITH_HIP
 #include <hip/hip_runtime_api.h>
 #define WEFT_GPU(name) hip##name

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "weft/device/gemm/epilogue.hpp"
+#include "weft/device/gemm/epilogue_kernels.hpp"
 #include "weft/device/gemm/job.hpp"
 #include "weft/device/gemm/supplier.hpp"
 #include "weft/device/platform.hpp"
@@ -25,7 +26,8 @@ class BlasLoop {
     std::vector<std::byte> outbox;
   };
 
-  BlasLoop(const GemmJob& job, Scratch& scratch) : job_(job), scratch_(scratch) {}
+  BlasLoop(const GemmJob& job, const CustomEpilogue& custom, Scratch& scratch)
+      : job_(job), custom_(custom), scratch_(scratch) {}
 
   void multiply(const Rect& unclipped) {
     const Rect tile = job_.schedule.clip(unclipped);
@@ -61,7 +63,7 @@ class BlasLoop {
     if (part.empty()) return outbox;
     const Index columns = part.columns;
     for (Index row = 0; row < part.rows; ++row) {
-      const float* results = finish_row(part.row + row, part.row - tile.row + row,
+      const float* results = finish_row(part.row + row, part.column, part.row - tile.row + row,
                                         {part.column - tile.column, columns});
       visit_float(job_.out_type, [&](auto tag) {
         using T = decltype(tag);
@@ -133,7 +135,7 @@ class BlasLoop {
   }
 
   /// Applies the epilogue to some columns of a row of sums, in place.
-  const float* finish_row(Index woven_row, Index row_of_tile, Range columns) {
+  const float* finish_row(Index woven_row, Index column, Index row_of_tile, Range columns) {
     float* const row = scratch_.sums.data() + row_of_tile * pitch_;
     const Affine of_row = row_affine(job_, woven_row);
     const float* scales = scratch_.column_scales.data();
@@ -150,10 +152,16 @@ class BlasLoop {
       for (Index i = 0; i < columns.count; ++i) results[i] = f(results[i]);
     });
     for (Index i = 0; i < columns.count && halves() == 2; ++i) results[i] *= results[half + i];
+    const Index own_row = job_.schedule.weave.row_of(woven_row);
+    if (custom_.kernels && own_row < job_.schedule.weave.rows) {
+      custom_.kernels->as<RowFunctor>().apply({results, static_cast<std::size_t>(columns.count)},
+                                              custom_.origin.moved(own_row, column));
+    }
     return results;
   }
 
   const GemmJob& job_;
+  const CustomEpilogue& custom_;
   Scratch& scratch_;
   Index pitch_ = 0;
 };

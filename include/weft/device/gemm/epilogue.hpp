@@ -1,62 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
-#include <cstddef>
-#include <cstdint>
 #include <numbers>
 #include <type_traits>
 
+#include "weft/device/affine.hpp"
 #include "weft/device/gemm/job.hpp"
 #include "weft/device/platform.hpp"
 
 namespace weft::device::inline WEFT_PLATFORM {
-
-/// Calls `visitor(T{})` for one of the types that a product's results and vectors may have.
-template <class Visitor>
-WEFT_DEVICE decltype(auto) visit_float(Type type, const Visitor& visitor) {
-  if (type == Type::bf16) return visitor(bf16{});
-  if (type == Type::fp16) return visitor(fp16{});
-  return visitor(float{});
-}
-
-template <class T>
-WEFT_DEVICE float widen(T value) {
-  if constexpr (std::is_same_v<T, float>) {
-    return value;
-  } else {
-    return widen_word<T>(value.bits)[0];
-  }
-}
-
-template <class T>
-WEFT_DEVICE T narrow(float value) {
-  if constexpr (std::is_same_v<T, float>) {
-    return value;
-  } else {
-    T half;
-    half.bits = static_cast<std::uint16_t>(narrow_word<T>({value, 0}));
-    return half;
-  }
-}
-
-WEFT_DEVICE float load_float(const void* data, Type type, Index index) {
-  return visit_float(
-      type, [&](auto tag) { return widen(static_cast<const decltype(tag)*>(data)[index]); });
-}
-
-/// The scale and bias of one row or one column.
-struct alignas(8) Affine {
-  float scale;
-  float bias;
-};
-
-WEFT_DEVICE Affine load_affine(const Vector& scale, const Vector& bias, Index index) {
-  const auto element = [&](const Vector& vector, float otherwise) {
-    const bool present = vector.data != nullptr && index < vector.size;
-    return present ? load_float(vector.data, vector.type, index * vector.stride) : otherwise;
-  };
-  return {element(scale, 1), element(bias, 0)};
-}
 
 WEFT_DEVICE Affine row_affine(const GemmJob& job, Index woven_row) {
   const Epilogue& epilogue = job.epilogue;
@@ -65,10 +18,6 @@ WEFT_DEVICE Affine row_affine(const GemmJob& job, Index woven_row) {
 
 WEFT_DEVICE Affine column_affine(const Epilogue& epilogue, Index column) {
   return load_affine(epilogue.column_scale, epilogue.column_bias, column);
-}
-
-WEFT_DEVICE float finish(float sum, Affine row, Affine column) {
-  return sum * row.scale * column.scale + row.bias + column.bias;
 }
 
 /// Calls `use(f)` with the function that an activation applies, in SwiGLU to the gate; not if none.
@@ -85,6 +34,37 @@ WEFT_DEVICE void with_activation(Activation activation, const Use& use) {
   const float linear = gelu ? root_of_8_over_pi : 1;
   const float cubic = gelu ? 0.044715F * root_of_8_over_pi : 0;
   use([=](float x) { return x * sigmoid(x * (linear + cubic * x * x)); });
+}
+
+/// Stands for no custom epilogue.
+struct NoFunctor {
+  static constexpr bool is_present = false;
+};
+
+/// A user's functor, in a launch that computes a rank's product from `origin` on.
+template <class Functor>
+struct PlacedFunctor {
+  static constexpr bool is_present = true;
+
+  Functor functor;
+  Coordinates origin;
+
+  /// Of a row and a column that the launch has.
+  WEFT_DEVICE float operator()(float value, Index row, Index column) const {
+    return functor(value, origin.row + row, origin.column + column);
+  }
+};
+
+/// Tiles reach past the product. Their sums there are not stored, but the functor is spared
+/// indices that do not exist: it gets the nearest that do.
+WEFT_DEVICE int nearest_row(const Schedule& schedule, Index woven_row) {
+  const Weave& weave = schedule.weave;
+  const Index rows = weave.strips == 1 ? schedule.product.rows : weave.rows;
+  return static_cast<int>(std::min(weave.row_of(woven_row), rows - 1));
+}
+
+WEFT_DEVICE int nearest_column(const Schedule& schedule, int column) {
+  return std::min(column, static_cast<int>(schedule.product.columns) - 1);
 }
 
 }  // namespace weft::device::inline WEFT_PLATFORM

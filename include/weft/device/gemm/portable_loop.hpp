@@ -13,7 +13,7 @@ namespace weft::device::inline WEFT_PLATFORM {
 
 /// A main loop that needs no matrix instructions and takes any strides. It covers a store tile with
 /// blocks; each lane accumulates a 4x4 patch of the block from slabs of A and B in shared memory.
-template <LaneTeam Team>
+template <LaneTeam Team, class Custom = NoFunctor>
 class PortableLoop {
   static constexpr int patch = 4;
   static constexpr int lanes_across = 16;
@@ -32,9 +32,11 @@ class PortableLoop {
   };
 
   /// `outbox` has room for a store tile.
-  WEFT_DEVICE PortableLoop(Team team, const GemmJob& job, Shared& shared, std::byte* outbox)
+  WEFT_DEVICE PortableLoop(Team team, const GemmJob& job, Shared& shared, std::byte* outbox,
+                           const Custom& custom = {})
       : team_(team),
         job_(job),
+        custom_(custom),
         shared_(shared),
         outbox_{outbox,
                 extent_of(all_of(job.schedule.store_tile), job.out.element_bytes).padded_bytes()} {}
@@ -72,6 +74,13 @@ class PortableLoop {
       });
       with_activation(half == 0 ? job_.epilogue.activation : Activation::none, [&](const auto& f) {
         for_each_of_patch([&](int i, int j) { results[i][j] = f(results[i][j]); });
+      });
+    }
+    if constexpr (Custom::is_present) {
+      for_each_of_patch([&](int i, int j) {
+        const int own_column = static_cast<int>(column) + patch_column() + j;
+        results[i][j] = custom_(results[i][j], nearest_row(job_.schedule, row + patch_row() + i),
+                                nearest_column(job_.schedule, own_column));
       });
     }
     return results;
@@ -132,6 +141,7 @@ class PortableLoop {
 
   Team team_;
   const GemmJob& job_;
+  Custom custom_;
   Shared& shared_;
   Rows outbox_;
 };

@@ -12,21 +12,23 @@
 #include "weft/device/platform.hpp"
 #include "weft/device/reducer.hpp"
 #include "weft/device/rows.hpp"
+#include "weft/device/tile_reduction.hpp"
 
 namespace weft::device::inline WEFT_PLATFORM {
 
 /// Adds the residual to the rows of an all-reduce's output, and normalises them in place.
-template <LaneTeam Team>
+template <ShufflingTeam Team>
 class RowNormaliser {
-  /// A row's squares are summed in this many strands, whatever the team's size, because ranks may
-  /// run different main loops and must get the same bits.
-  static constexpr int strands = WholeTeam::lanes == 1 ? 1 : 96;
+  /// A row's squares are summed in a strand for each lane of so many warps, whatever the team's
+  /// size, because ranks may run different main loops and must get the same bits.
+  static constexpr int warps = WholeTeam::lanes == 1 ? 1 : 3;
+  static constexpr int strands = warps * std::min(WholeTeam::lanes, crew_lanes);
   static constexpr int batch = WholeTeam::lanes == 1 ? 1 : 4;
   static constexpr int strand_bytes = strands * pack_bytes;
 
  public:
   struct Shared {
-    std::array<float, strands> squares;
+    std::array<float, strands> scratch;
     std::uint32_t row;
   };
 
@@ -60,21 +62,17 @@ class RowNormaliser {
     std::byte* const out = job.out.data + row * job.out.row_pitch;
     std::byte* const sum = norm.sum.data != nullptr ? row_of(norm.sum) : out;
 
+    constexpr int run = pack_bytes / sizeof(T);
+    Fragment<float, Layout<Dimension<strands * run, run, strands / warps, warps>>> squares(team);
     share_out(team, strands, [&](int strand) WEFT_INLINED {
-      Values<T> squares{};
       combine_rows<T>(strand, bytes, out, row_of(norm.residual), sum,
                       [&](float x, float residual, std::size_t i) {
                         const float rounded = widen(narrow<T>(x + residual));
                         squares.values[i] += rounded * rounded;
                         return rounded;
                       });
-      float total = 0;
-      for (const float square : squares.values) total += square;
-      shared.squares[strand] = total;
     });
-    team.sync();
-    float total = 0;
-    for (const float square : shared.squares) total += square;
+    const float total = reduce<Op::sum, 0>(team, squares, shared.scratch).value();
     const float factor = 1 / sqrtf(total / static_cast<float>(columns) + norm.epsilon);
     auto* const weight = static_cast<std::byte*>(const_cast<void*>(norm.weight.data));
     share_out(team, strands, [&](int strand) WEFT_INLINED {

@@ -2,17 +2,15 @@
 
 #include <algorithm>
 
-#include "weft/device/divisor.hpp"
 #include "weft/device/gemm/weave.hpp"
+#include "weft/device/tile.hpp"
 #include "weft/shape.hpp"
 
 namespace weft::device {
 
 /// The first stage of a fused kernel: which tile a team multiplies next.
 ///
-/// Team t takes tiles t, t + teams, and so on. Tiles are numbered down the columns of groups of
-/// `group_rows` tile rows, so that those in flight share operands in the cache, and so that tiles
-/// 2i and 2i + 1 mostly share their columns. All ranks have the same grid; one with a smaller
+/// Team t takes tiles t, t + teams, and so on. All ranks have the same grid; one with a smaller
 /// product finds some tiles empty.
 struct Schedule {
   Shape product;  ///< In woven rows, like the tiles.
@@ -21,35 +19,19 @@ struct Schedule {
   Shape store_tile;
   int teams;
   int split;  ///< Among how many blocks a team may divide K; it then has at most one tile.
-  int tile_rows;
-  int tile_columns;
-  Divisor group_rows;
-  Divisor last_group_rows;
-  Divisor group_tiles;
-  int first_row;  ///< With first_column, rotates the grid, so that ranks send to different peers.
-  int first_column;
+  TileOrder order;
   /// Teams in a row whose tiles form a rectangle of so many, and who may share their loads. Unless
   /// each is alone, they have at most one tile.
   Shape sharers{1, 1};
 
-  [[nodiscard]] constexpr int tiles() const { return tile_rows * tile_columns; }
+  [[nodiscard]] constexpr int tiles() const { return order.tiles(); }
 
   /// May reach past the product.
-  [[nodiscard]] constexpr Rect tile_at(int index) const {
-    const int group_start = group_tiles.quotient(index) * group_rows.value();
-    const bool is_last = group_start + group_rows.value() > tile_rows;
-    const Divisor height = is_last ? last_group_rows : group_rows;
-    const int in_group = group_tiles.remainder(index);
-    const int row = wrap(group_start + height.remainder(in_group) + first_row, tile_rows);
-    const int column = wrap(height.quotient(in_group) + first_column, tile_columns);
-    return {Index{row} * static_cast<int>(tile.rows),
-            Index{column} * static_cast<int>(tile.columns), tile.rows, tile.columns};
-  }
+  [[nodiscard]] constexpr Rect tile_at(int index) const { return order.tile_at(index, tile); }
 
   /// How many rows the tiles before this one can touch, if the grid is not rotated.
   [[nodiscard]] constexpr Index rows_reached(int index) const {
-    const int groups = group_tiles.quotient(index - 1) + 1;
-    return std::min(groups * group_rows.value(), tile_rows) * tile.rows;
+    return order.rows_reached(index) * tile.rows;
   }
 
   [[nodiscard]] constexpr Rect clip(const Rect& rect) const {
@@ -73,9 +55,6 @@ struct Schedule {
       }
     }
   }
-
- private:
-  static constexpr int wrap(int index, int count) { return index < count ? index : index - count; }
 };
 
 }  // namespace weft::device

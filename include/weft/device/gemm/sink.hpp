@@ -5,7 +5,7 @@
 #include "weft/device/gemm/job.hpp"
 #include "weft/device/packet_reduction.hpp"
 #include "weft/device/platform.hpp"
-#include "weft/device/tile_reduction.hpp"
+#include "weft/device/slice_reduction.hpp"
 
 namespace weft::device::inline WEFT_PLATFORM {
 
@@ -102,7 +102,7 @@ class Sink {
   }
 
   WEFT_DEVICE void reduce_in_slices(const Parcel& tile) {
-    const TileReduction slices(courier_, tile, keeps_sums());
+    const SliceReduction slices(courier_, tile, keeps_sums());
     slices.run(keeps_sums() ? own_strip(tile.where) : slices.own_slice(), with_reducer());
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <chrono>
 #include <cmath>
@@ -21,10 +22,11 @@
 #define WEFT_UNROLL
 #define WEFT_NO_UNROLL
 
-#include "weft/device/platform/builtin_atomics.hpp"
 #include "weft/device/platform/software_floats.hpp"
 
 namespace weft::device::inline cpu {
+
+inline constexpr Backend this_backend = Backend::cpu;
 
 /// A CPU call has finished when it returns, so a failed one throws and has no stream to hold.
 inline constexpr bool has_streams = false;
@@ -108,7 +110,21 @@ void store_parts(const std::array<Part, Count>& parts, const std::array<Pack, Co
   }
 }
 
+inline bool is_global(const void* /*address*/) { return true; }
+
 inline void sync_crew() {}
+
+constexpr std::memory_order native(std::memory_order order) { return order; }
+
+template <Scope Among, class T>
+std::atomic_ref<T> atomic_at(const T* address) {
+  return std::atomic_ref<T>(*const_cast<T*>(address));
+}
+
+template <Scope Among = Scope::system>
+void fence(std::memory_order order) {
+  std::atomic_thread_fence(order);
+}
 
 inline int lowest_bit(std::uint64_t bits) { return std::countr_zero(bits); }
 
@@ -138,6 +154,15 @@ struct WholeTeam {
   static int lane() { return 0; }
   static void sync() {}
   static bool any(bool vote) { return vote; }
+  static std::uint32_t shuffle(std::uint32_t word, int /*lane*/) { return word; }
 };
 
+/// One thread does the work of a whole block, of a warp and of a lane.
+template <int Lanes>
+using BlockTeam = WholeTeam;
+using WarpTeam = WholeTeam;
+using LoneLane = WholeTeam;
+
 }  // namespace weft::device::inline cpu
+
+#include "weft/device/platform/builtin_atomics.hpp"

@@ -6,6 +6,7 @@
 #include <cuda/atomic>
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <type_traits>
 
@@ -19,6 +20,7 @@
 
 namespace weft::device::inline nvidia {
 
+inline constexpr Backend this_backend = Backend::cuda;
 inline constexpr int crew_lanes = 32;
 using WholeTeam = BlockTeam<512>;
 
@@ -43,65 +45,39 @@ WEFT_DEVICE void store_streaming(std::byte* address, const Pack& pack) {
       : "memory");
 }
 
+WEFT_DEVICE bool is_global(const void* address) { return __isGlobal(address) != 0; }
+
 WEFT_DEVICE void sync_crew() { __syncwarp(); }
-
-template <class T>
-WEFT_DEVICE auto system_atomic(const T* address) {
-  return cuda::atomic_ref<T, cuda::thread_scope_system>(*const_cast<T*>(address));
+WEFT_DEVICE bool any_in_crew(bool vote) { return __any_sync(~0U, vote ? 1 : 0) != 0; }
+WEFT_DEVICE std::uint32_t shuffle_in_crew(std::uint32_t word, int lane) {
+  return __shfl_sync(~0U, word, lane);
 }
 
-template <class T>
-WEFT_DEVICE T load_acquire(const T* address) {
-  return system_atomic(address).load(cuda::memory_order_acquire);
+template <Scope Among>
+inline constexpr cuda::thread_scope native_scope =
+    std::array{cuda::thread_scope_block, cuda::thread_scope_device,
+               cuda::thread_scope_system}[static_cast<int>(Among)];
+
+WEFT_DEVICE cuda::memory_order native(std::memory_order order) {
+  return static_cast<cuda::memory_order>(order);
 }
 
-template <class T>
-WEFT_DEVICE void store_release(T* address, T value) {
-  system_atomic(address).store(value, cuda::memory_order_release);
+template <Scope Among, class T>
+WEFT_DEVICE auto atomic_at(const T* address) {
+  return cuda::atomic_ref<T, native_scope<Among>>(*const_cast<T*>(address));
 }
 
-template <class T>
-WEFT_DEVICE T load_relaxed(const T* address) {
-  return system_atomic(address).load(cuda::memory_order_relaxed);
-}
-
-template <class T>
-WEFT_DEVICE void store_relaxed(T* address, T value) {
-  system_atomic(address).store(value, cuda::memory_order_relaxed);
-}
-
-template <class T>
-WEFT_DEVICE T exchange_relaxed(T* address, T value) {
-  return system_atomic(address).exchange(value, cuda::memory_order_relaxed);
+template <Scope Among = Scope::system>
+WEFT_DEVICE void fence(std::memory_order order) {
+  cuda::atomic_thread_fence(native(order), native_scope<Among>);
 }
 
 template <class T>
 WEFT_DEVICE void store_signal(T* address, T value) {
-  store_relaxed(address, value);
+  atomic_at<Scope::system>(address).store(value, cuda::memory_order_relaxed);
 }
 
-WEFT_DEVICE auto device_atomic(const std::uint32_t* address) {
-  return cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device>(
-      *const_cast<std::uint32_t*>(address));
-}
-
-WEFT_DEVICE std::uint32_t load_on_device(const std::uint32_t* address) {
-  return device_atomic(address).load(cuda::memory_order_acquire);
-}
-
-WEFT_DEVICE std::uint32_t increment_on_device(std::uint32_t* address) {
-  return device_atomic(address).fetch_add(1, cuda::memory_order_relaxed);
-}
-
-WEFT_DEVICE std::uint32_t add_on_device(std::uint32_t* address, std::uint32_t value) {
-  return device_atomic(address).fetch_add(value, cuda::memory_order_acq_rel);
-}
-
-WEFT_DEVICE std::uint32_t replace_on_device(std::uint32_t* address, std::uint32_t expected,
-                                            std::uint32_t value) {
-  device_atomic(address).compare_exchange_strong(expected, value, cuda::memory_order_relaxed);
-  return expected;
-}
+WEFT_DEVICE void release_with_signal() { fence(std::memory_order_release); }
 
 /// Two 64-bit atomics in one instruction.
 WEFT_DEVICE std::array<std::uint64_t, 2> load_relaxed_pair(const std::byte* address) {
@@ -174,3 +150,4 @@ WEFT_DEVICE std::uint32_t narrow_word(const std::array<float, 4 / sizeof(Narrow)
 }  // namespace weft::device::inline nvidia
 
 #include "weft/device/platform/gpu_parts.hpp"
+#include "weft/device/platform/gpu_warps.hpp"

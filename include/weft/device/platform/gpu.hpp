@@ -6,6 +6,7 @@
 
 // What CUDA and HIP spell alike.
 
+#define WEFT_GPU_COMPILER
 #define WEFT_DEVICE __device__ __forceinline__
 /// For code that is long and seldom run: a jump over it would miss the instruction cache.
 #define WEFT_OUT_OF_LINE __device__ __attribute__((noinline)) inline
@@ -45,13 +46,23 @@ WEFT_DEVICE float sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
 /// A check crosses PCIe, so a wait makes one only every millisecond or so.
 inline constexpr std::uint32_t spins_per_check = 2048;
 
+WEFT_DEVICE std::uint32_t shuffle_in_crew(std::uint32_t word, int lane);
+
+/// What all teams of a GPU have in common, unless they know better.
 template <int Lanes>
-struct BlockTeam {
+struct GpuLanes {
   static constexpr int lanes = Lanes;
   static constexpr int copy_batch = 8;
   static constexpr int reduce_batch = 2;
   static constexpr int reduce_group = 4;
 
+  WEFT_DEVICE static std::uint32_t shuffle(std::uint32_t word, int lane) {
+    return Lanes == 1 ? word : shuffle_in_crew(word, lane);
+  }
+};
+
+template <int Lanes>
+struct BlockTeam : GpuLanes<Lanes> {
   WEFT_DEVICE static int lane() { return static_cast<int>(threadIdx.x); }
   WEFT_DEVICE static void sync() { __syncthreads(); }
   WEFT_DEVICE static bool any(bool vote) { return __syncthreads_or(vote ? 1 : 0) != 0; }

@@ -115,6 +115,11 @@ struct Operands {
   BlockPlan plan;
 };
 
+struct Parameters {
+  Operands operands;
+  GemmJob job;
+};
+
 struct TileVectors {
   std::array<Affine, most_rows> rows;
   std::array<Affine, std::size_t{most_boxes} * box_side> columns;
@@ -168,6 +173,11 @@ WEFT_DEVICE int multiplier_lane() {
   unsigned index = 0;
   asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
   return static_cast<int>(index % multiplier_lanes);
+}
+
+/// The first of a tile's columns that a swapped multiplier's warp has.
+WEFT_DEVICE int swapped_column(int warp) {
+  return warp / warpgroup_warps * 2 * box_side + warp % warpgroup_warps * warp_rows;
 }
 
 /// Where a box of B begins, counted from the tile's first column.

@@ -62,9 +62,6 @@ class Finisher {
  private:
   WEFT_DEVICE static int lane() { return multiplier_lane() % warp_lanes; }
   [[nodiscard]] WEFT_DEVICE int warp_row() const { return warp_ * warp_rows; }
-  [[nodiscard]] WEFT_DEVICE int swapped_column() const {
-    return warp_ / warpgroup_warps * 2 * box_side + warp_ % warpgroup_warps * 16;
-  }
   [[nodiscard]] WEFT_DEVICE int lanes() const { return plan_.multipliers * warpgroup_lanes; }
 
   [[nodiscard]] WEFT_DEVICE int boxes() const { return ceil_div(plan_.width, +box_side); }
@@ -106,7 +103,7 @@ class Finisher {
     constexpr int half = 2 * sums_per_box;
     sync();
     const TileVectors& vectors = shared_.vectors[vectors_];
-    const Affine* first = &vectors.columns[swapped_column() + lane() / 4];
+    const Affine* first = &vectors.columns[swapped_column(warp_) + lane() / 4];
     const std::array<Affine, 4> columns{first[0], first[8], first[box_side], first[box_side + 8]};
     const Affine* rows = &vectors.rows[lane() % 4 * 2];
     WEFT_UNROLL
@@ -144,7 +141,7 @@ class Finisher {
   template <class Half>
   WEFT_DEVICE void store_swapped(const Sums& sums) const {
     constexpr int half = 2 * sums_per_box;
-    const int column = swapped_column() + lane() / 8 % 2 * 8 + lane() / 16 * box_side;
+    const int column = swapped_column(warp_) + lane() / 8 % 2 * 8 + lane() / 16 * box_side;
     std::byte* row = shared_.outbox(plan_).at(lane() % 8, 2L * column);
     WEFT_UNROLL
     for (int i = 0; i < half - 4; i += 4, row += 8L * plan_.outbox_pitch) {

@@ -80,7 +80,9 @@ WEFT_DEVICE void init_barriers(const BlockPlan& plan, Role role, int warp, Share
 }
 
 /// A whole block of block_lanes lanes.
-WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared& shared) {
+template <class Custom>
+WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, const Custom& custom,
+                           Shared& shared) {
   const BlockPlan& plan = operands.plan;
   const int lane = static_cast<int>(threadIdx.x);
   if (lane == block_lanes - 1) {
@@ -99,8 +101,8 @@ WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared&
   }
   await_previous_kernel();
   if (warp < plan.multipliers * warpgroup_warps) {
-    if (plan.swapped) return Multiplier<true>(job, plan, role, warp, shared).run();
-    Multiplier<false>(job, plan, role, warp, shared).run();
+    if (plan.swapped) return Multiplier<true>(job, plan, role, warp, shared).run(custom);
+    Multiplier<false>(job, plan, role, warp, shared).run(custom);
   } else if (warp >= multiplier_lanes / warp_lanes) {
     OutboxLoop loop(plan, shared);
     const Senders senders(&shared.pulled, plan.outbox_bytes);
@@ -109,6 +111,24 @@ WEFT_DEVICE void run_block(const GemmJob& job, const Operands& operands, Shared&
       run_fused<decltype(family)::value>(senders, {role.team, role.part}, job, loop, shared.fused);
     });
   }
+}
+
+/// wgmma exists in sm_90a alone. Any other build of the kernel is empty, and has fewer lanes, by
+/// which the host can tell.
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+inline constexpr int built_lanes = block_lanes;
+#else
+inline constexpr int built_lanes = warp_lanes;
+#endif
+
+template <class Custom>
+__global__ void __launch_bounds__(built_lanes, 1)
+    gemm_kernel([[maybe_unused]] WEFT_GRID_CONSTANT Parameters all,
+                [[maybe_unused]] WEFT_GRID_CONSTANT Custom custom) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  extern __shared__ Shared block_memory[];  // NOLINT
+  run_block(all.job, all.operands, custom, block_memory[0]);
+#endif
 }
 
 }  // namespace weft::device::inline nvidia::hopper

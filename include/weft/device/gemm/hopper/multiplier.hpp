@@ -4,6 +4,7 @@
 
 #include "weft/device/gemm/hopper/block.hpp"
 #include "weft/device/gemm/hopper/finisher.hpp"
+#include "weft/device/gemm/hopper/functor.hpp"
 #include "weft/device/gemm/hopper/split_sum.hpp"
 #include "weft/device/gemm/hopper/steps.hpp"
 
@@ -24,7 +25,8 @@ class Multiplier {
         pool_(uniform(descriptor_address(shared.pool.data()))),
         full_(uniform(shared_address(shared.stage_ring.full_barrier({})))) {}
 
-  WEFT_DEVICE void run() {
+  template <class Custom>
+  WEFT_DEVICE void run(const Custom& custom) {
     Finisher<Swapped> finisher(job_, plan_, warp_, shared_);
     const Schedule& schedule = job_.schedule;
     for (int number = role_.team; number < schedule.tiles(); number += schedule.teams) {
@@ -36,6 +38,9 @@ class Multiplier {
         if (schedule.split > 1) SplitSum<Swapped>(plan_, role_.part, warp_, shared_).run(sums);
         if (role_.part > 0 && !plan_.stores_pieces) return;
         finisher.apply_epilogue(sums);
+      }
+      if constexpr (Custom::is_present) {
+        apply_functor<Swapped>(custom, schedule, schedule.tile_at(number), warp_, sums);
       }
       finisher.hand_over(sums);
     }

@@ -18,12 +18,9 @@ namespace weft::device::inline nvidia::hopper {
 /// proxy fence stands wherever data passes between it and ordinary accesses: after the outbox is
 /// written, after a push has completed and before the flag, and after the flag and before a pull.
 template <int FirstLane>
-class SenderWarps {
+class SenderWarps : public GpuLanes<96> {
  public:
-  static constexpr int lanes = 96;
   static constexpr int copy_batch = 11;
-  static constexpr int reduce_batch = 2;
-  static constexpr int reduce_group = 4;
 
   /// `pulled` is a barrier that expects an arrival from each lane.
   WEFT_DEVICE SenderWarps(std::uint64_t* pulled, int outbox_bytes)

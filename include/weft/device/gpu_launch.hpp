@@ -2,17 +2,17 @@
 
 #include <array>
 
+#include "weft/device/grid.hpp"
 #include "weft/device/vendor.hpp"
 #include "weft/devices.hpp"
-#include "weft/shape.hpp"
 #include "weft/stream.hpp"
 
-namespace weft {
+namespace weft::device {
 
 /// Loads a kernel onto the current GPU.
-template <class Job>
+template <class... Parameters>
 WEFT_GPU(FuncAttributes)
-load_kernel(void (*kernel)(Job)) {
+load_kernel(void (*kernel)(Parameters...)) {
   WEFT_GPU(FuncAttributes) attributes{};
   vendor::check(WEFT_GPU(FuncGetAttributes)(&attributes, reinterpret_cast<const void*>(kernel)),
                 "loading kernels, which must be built for this GPU's architecture");
@@ -20,8 +20,8 @@ load_kernel(void (*kernel)(Job)) {
 }
 
 /// Loads a kernel, and lets it have this much shared memory in all.
-template <class Job>
-void allow_shared_memory(void (*kernel)(Job), int bytes) {
+template <class... Parameters>
+void allow_shared_memory(void (*kernel)(Parameters...), int bytes) {
   const auto fixed = static_cast<int>(load_kernel(kernel).sharedSizeBytes);
   vendor::check(
       WEFT_GPU(FuncSetAttribute)(reinterpret_cast<const void*>(kernel),
@@ -29,20 +29,13 @@ void allow_shared_memory(void (*kernel)(Job), int bytes) {
       "loading kernels");
 }
 
-struct Grid {
-  int teams;
-  int lanes;
-  Index shared_bytes = 0;
-  /// May start while the previous kernel ends, and so must begin with await_previous_kernel.
-  bool overlaps = false;
-  int cluster = 0;  ///< Its blocks, on Hopper; 0 for none.
-};
-
-template <class Job>
-void launch_kernel(void (*kernel)(Job), const Job& job, const Grid& grid, Stream stream) {
-  void* argument = const_cast<Job*>(&job);
+template <class Job, class... More>
+void launch_kernel(void (*kernel)(Job, More...), const Job& job, const Grid& grid, Stream stream,
+                   const More&... more) {
+  std::array<void*, 1 + sizeof...(More)> arguments{const_cast<Job*>(&job),
+                                                   const_cast<More*>(&more)...};
   const auto* function = reinterpret_cast<const void*>(kernel);
-#ifdef WEFT_WITH_CUDA
+#ifndef WEFT_WITH_HIP
   std::array<cudaLaunchAttribute, 2> attributes{};
   unsigned count = 0;
   if (grid.overlaps) {
@@ -59,12 +52,12 @@ void launch_kernel(void (*kernel)(Job), const Job& job, const Grid& grid, Stream
                                   .stream = stream.as<cudaStream_t>(),
                                   .attrs = attributes.data(),
                                   .numAttrs = count};
-  vendor::check(cudaLaunchKernelExC(&config, function, &argument), "launching a kernel");
+  vendor::check(cudaLaunchKernelExC(&config, function, arguments.data()), "launching a kernel");
 #else
-  vendor::check(hipLaunchKernel(function, dim3(grid.teams), dim3(grid.lanes), &argument,
+  vendor::check(hipLaunchKernel(function, dim3(grid.teams), dim3(grid.lanes), arguments.data(),
                                 grid.shared_bytes, stream.as<hipStream_t>()),
                 "launching a kernel");
 #endif
 }
 
-}  // namespace weft
+}  // namespace weft::device

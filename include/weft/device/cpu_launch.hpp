@@ -3,7 +3,7 @@
 #include <future>
 #include <vector>
 
-namespace weft {
+namespace weft::device {
 
 // A kernel is inlined whole into one of these, and so compiled once for each vector width.
 #ifdef __x86_64__
@@ -44,4 +44,4 @@ void launch_on_cpu(int teams, const Kernel& kernel) {
   for (auto& other : others) other.get();
 }
 
-}  // namespace weft
+}  // namespace weft::device
