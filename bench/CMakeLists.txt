@@ -1,10 +1,13 @@
 find_package(nlohmann_json REQUIRED)
 
+add_kernel_library(weft_expert expert_kernels.cpp)
+add_kernel_library(weft_tile_kernels tile_kernels.cpp)
 add_executable(weft-bench
   command_line.cpp connect_case.cpp context.cpp contiguous.cpp cpu_rivals.cpp gemm_case.cpp gemm_share.cpp main.cpp
-  patterns.cpp plain_case.cpp race.cpp random_product.cpp report.cpp strided.cpp traffic.cpp)
+  patterns.cpp plain_case.cpp race.cpp random_product.cpp report.cpp strided.cpp tile_case.cpp
+  traffic.cpp)
 target_include_directories(weft-bench PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft-bench PRIVATE
+target_link_libraries(weft-bench PRIVATE weft_expert weft_tile_kernels
   weft::weft weft_vendor MPI::MPI_CXX CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::openblas)
 set_source_files_properties(cpu_rivals.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 set_source_files_properties(patterns.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

@@ -29,6 +29,7 @@ struct Config {
   bool supplied = false;  ///< The collective comes before the product.
   bool gathered = false;
   bool cold = false;
+  bool epilogue = false;
   bool all_tiles = false;
   weft::GemmTuning tuning;
   std::vector<std::size_t> sizes;
@@ -114,6 +115,7 @@ double time_once(const Work& work);
 /// Enough for the input, or the output, of any of its contiguous cases.
 std::size_t contiguous_buffer_bytes(const Config& config);
 void run_plain_cases(const Context& context, const std::function<void(const Result&)>& report);
+void run_tile_cases(const Context& context, const std::function<void(const Result&)>& report);
 /// `first_us` is what the process's first communicator took.
 Result run_connect_case(const Context& context, double first_us);
 Result run_gemm_case(const Context& context, const Problem& problem);

@@ -103,6 +103,9 @@ Config for_operation(Config config, const std::string& name, const std::string& 
   if (config.columns > 0 && !config.has(Kind::principal)) {
     throw CLI::ValidationError("--columns", name + " has no strided form");
   }
+  if (config.has(Kind::in_kernel) && (!config.heap || config.aggregate > 1)) {
+    throw CLI::ValidationError(name, "is timed alone, on heap buffers");
+  }
   if (config.has_product || config.collective == Collective::connect) config.sizes = {};
   if (config.collective == Collective::barrier) config.sizes = {0};
   return config;
@@ -162,6 +165,8 @@ std::vector<Config> parse_command_line(int argc, char** argv, bool print, int& s
       ->transform(either("rows", "columns"));
   app.add_flag("--gathered", config.gathered, "Have a gathered A returned")->needs(shape);
   app.add_flag("--cold", config.cold, "Rotate the weights, so that they do not stay in the cache")
+      ->needs(shape);
+  app.add_flag("--epilogue", config.epilogue, "Time a custom epilogue, beside the built-in ones")
       ->needs(shape);
   app.add_flag("--all-tiles", config.all_tiles, "Also time every tile and split of K")
       ->needs(shape);

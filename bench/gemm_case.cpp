@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "bench/expert.hpp"
 #include "bench/gemm_share.hpp"
 #include "bench/random_product.hpp"
 #include "bench/rivals.hpp"
@@ -37,12 +38,17 @@ class GemmCase {
               hosts_of(context.comm), fresh_seed()),
         a_(on_device(a_of(share_.held))) {
     load_weights();
+    if (config_.epilogue) expert_.emplace(context, share_.product);
   }
 
   Result run() {
     Result result;
     result.plan = to_string(check(result.wrong, config_.tuning));
     Contestants contestants{{"weft", fused(config_.tuning)}};
+    if (expert_) {
+      contestants["built_in"] = fused(config_.tuning, Expert::built_in);
+      contestants["no_epilogue"] = fused(config_.tuning, Expert::none);
+    }
     if (config_.peers) add_unfused(contestants);
     if (config_.all_tiles) add_tiles(contestants, result.wrong);
     result.record(context_, race(context_, contestants));
@@ -100,21 +106,23 @@ class GemmCase {
             .out = out};
   }
 
-  weft::GemmPlan run_once(const weft::GemmTuning& tuning) {
+  weft::GemmPlan run_once(const weft::GemmTuning& tuning, Expert::Form form = Expert::custom) {
     weft::Gemm gemm = next_gemm(dense(a_.get(), share_.held), dense(out_.data(), share_.out));
     gemm.tuning = tuning;
+    if (expert_) expert_->add_to(gemm, form);
     return run_fused(context_, gemm, share_.axis, dense(gathered_.data(), share_.multiplied));
   }
 
-  Work fused(const weft::GemmTuning& tuning) {
-    return [this, tuning] { run_once(tuning); };
+  Work fused(const weft::GemmTuning& tuning, Expert::Form form = Expert::custom) {
+    return [this, tuning, form] { run_once(tuning, form); };
   }
 
   weft::GemmPlan check(std::int64_t& wrong, const weft::GemmTuning& tuning) {
     context_.upload(std::vector(out_.size(), std::byte{0xff}).data(), out_.data(), out_.size());
     const weft::GemmPlan plan = run_once(tuning);
-    wrong += sum_over_ranks(
-        data_.count_wrong(share_.out, context_.download(out_.data(), bytes_of(share_.out))));
+    std::vector<std::byte> got = context_.download(out_.data(), bytes_of(share_.out));
+    if (expert_) Expert::undo(share_.out, got);
+    wrong += sum_over_ranks(data_.count_wrong(share_.out, got));
     return plan;
   }
 
@@ -194,6 +202,7 @@ class GemmCase {
   RandomProduct data_;
   std::shared_ptr<void> a_;
   std::vector<std::shared_ptr<void>> weights_;
+  std::optional<Expert> expert_;
   std::size_t calls_ = 0;
 };
 

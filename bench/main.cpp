@@ -44,7 +44,9 @@ bool run_cases(const Context& context, double first_connect_us) {
     all_right &= result.wrong == 0;
   };
   if (config.collective == Collective::connect) report(run_connect_case(context, first_connect_us));
-  if (!config.sizes.empty()) run_plain_cases(context, report);
+  if (!config.sizes.empty()) {
+    (config.has(Kind::in_kernel) ? run_tile_cases : run_plain_cases)(context, report);
+  }
   for (const Problem& problem : config.problems) report(run_gemm_case(context, problem));
   return all_right;
 }

@@ -24,6 +24,8 @@ enum class Collective {
   send_recv,
   all_to_all_v,
   all_gather_v,
+  tile_put,
+  tile_get,
 };
 
 /// What sets a collective apart.
@@ -35,7 +37,8 @@ struct Kind {
     from_root = 8,
     to_root = 16,
     uneven = 32,
-    principal = 64,  ///< It has a strided form, and is compared with a copy.
+    principal = 64,   ///< It has a strided form, and is compared with a copy.
+    in_kernel = 128,  ///< It is a call of the device API.
   };
 
   std::string_view name;
@@ -45,7 +48,7 @@ struct Kind {
 };
 
 /// In the order of Collective.
-inline constexpr std::array<Kind, 14> kinds{{
+inline constexpr std::array<Kind, 16> kinds{{
     {"gemm"},
     {"connect"},
     {"barrier"},
@@ -60,6 +63,8 @@ inline constexpr std::array<Kind, 14> kinds{{
     {"send_recv"},
     {"all_to_all_v", Kind::uneven | Kind::deals | Kind::collects},
     {"all_gather_v", Kind::uneven | Kind::collects},
+    {"tile_put", Kind::in_kernel},
+    {"tile_get", Kind::in_kernel},
 }};
 
 constexpr const Kind& kind_of(Collective collective) {
