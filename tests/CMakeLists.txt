@@ -1,16 +1,28 @@
 find_package(GTest REQUIRED)
 
 # Tests are quick to run and slow to compile.
-add_compile_options($<$<CONFIG:Release>:-O1>)
+add_compile_options($<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(weft-unit-tests ${unit_sources})
 target_link_libraries(weft-unit-tests PRIVATE weft_objects GTest::gtest_main)
 add_test(NAME unit COMMAND weft-unit-tests)
 
+add_kernel_library(weft_test_kernels kernels/remote.cpp kernels/tiles.cpp)
+
+option(WEFT_LEAN_TESTS "For a build that has no GPU to test on: compile each test's code once" OFF)
+if(WEFT_LEAN_TESTS)
+  set_target_properties(weft-unit-tests PROPERTIES EXCLUDE_FROM_ALL ON)  # They have no GPU code.
+  if(gpu STREQUAL "hip")
+    list(GET CMAKE_HIP_ARCHITECTURES -1 last)
+    set_target_properties(weft_test_kernels PROPERTIES HIP_ARCHITECTURES ${last})
+  endif()
+endif()
+
 file(GLOB rank_sources CONFIGURE_DEPENDS ranks/*.cpp support/*.cpp)
 add_executable(weft-tests ${rank_sources})
-target_link_libraries(weft-tests PRIVATE weft_objects GTest::gtest MPI::MPI_CXX)
+target_link_libraries(weft-tests PRIVATE
+  weft_objects weft_test_kernels weft_expert GTest::gtest MPI::MPI_CXX)
 target_compile_options(weft-tests PRIVATE -ffp-contract=off)  # References round every product.
 set_source_files_properties(support/gemm_case.cpp PROPERTIES COMPILE_OPTIONS -O3)  # It multiplies.
 foreach(ranks 1 2 3 4 8)
@@ -44,6 +56,7 @@ set_tests_properties(ignored_error PROPERTIES
   SKIP_REGULAR_EXPRESSION "needs a GPU")
 
 add_test(NAME programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package_test.sh ${PROJECT_BINARY_DIR})
 add_test(NAME main_job COMMAND weftrun -n 3 $<TARGET_FILE:transformer_block>)
 
 include(nccl/tests.cmake)

@@ -74,6 +74,8 @@ for axis in rows columns; do
   bench "\"columns\":50,\"axis\":\"$axis\"" $principal -b 20K -e 20K --columns 50 --axis $axis -o avg
 done
 bench '^[^}]*"bytes":12,[^}]*}$' all_gather -b 4 -e 16
+bench '"tile_put".*"bytes":24576,.*"copy_us".*"tile_get"' tile_put,tile_get -b 250 -e 25000 -f 100
+bench '"built_in_us".*"no_epilogue_us"' gemm_all_reduce,all_gather_gemm --shape 70x90x50 --epilogue
 bench '"op":"connect".*"first_us"' connect
 WEFT_BACKEND=cpu bench '"copy_us".*"all_gather_v".*"peers":\{"mpi"' $every -b 6K -e 6K --peer
 WEFT_BACKEND=cpu bench '"peers":\{\}' reduce -b 1K -e 1K -o avg --peer

@@ -8,6 +8,7 @@
 #include "tests/support/test_matrix.hpp"
 #include "tests/support/trials.hpp"
 #include "tests/support/uneven_case.hpp"
+#include "tests/support/views.hpp"
 #include "tests/support/world.hpp"
 
 #if defined(WEFT_WITH_CUDA) || defined(WEFT_WITH_HIP)
@@ -107,6 +108,31 @@ TEST(Streams, AGraphOfEveryFusedOperationIsReplayed) {
     launch();
     for (GemmCall& call : calls) EXPECT_TRUE(call.is_exact(stream));
   }
+}
+
+TEST(Streams, AGraphOfAUsersKernelAndEpilogueIsReplayed) {
+  NEEDS_GPU();
+  const weft::OwnedStream stream = world().create_stream();
+  const auto words = world().allocate<int>(ranks() * world().teams() + 1);
+  const auto mistakes = on_device<int>({0}, world());
+  GemmCall product(world(),
+                   {.fusion = Fusion::all_reduce, .whole = {70, 264}, .k = 96, .custom = true});
+  const auto meet = [&](int seed) {
+    launch(BarrierJob{weft::device::symmetric(words, world()), mistakes.data(), 2, seed}, world(),
+           stream);
+  };
+  const auto replay = capture(stream, [&] {
+    meet(0);
+    product.enqueue(stream);
+  });
+  for (int i = 1; i < 6; ++i) {
+    product.refill();
+    skew(i);
+    replay();
+    meet(1000 * i);
+    EXPECT_TRUE(product.is_exact(stream));
+  }
+  EXPECT_EQ(on_host(mistakes, world()).front(), 0);
 }
 
 TEST(Streams, AGraphOfOneCallReplaysNoOldState) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/kernels.hpp"
 #include "tests/support/gemm_reference.hpp"
 #include "tests/support/world.hpp"
 
@@ -99,6 +100,10 @@ GemmCall::GemmCall(weft::Communicator& comm, const GemmCase& c)
       vectors_.at(which).emplace(comm, weft::Shape{1, size}, *type, Home::local, c.vector_layout);
     }
   }
+  if (c.custom) {
+    gates_.emplace(comm, weft::Shape{1, parts_.product.rows}, weft::Type::fp32);
+    expert_bias_.emplace(comm, weft::Shape{1, parts_.product.columns}, weft::Type::fp32);
+  }
   refill();
 }
 
@@ -146,6 +151,11 @@ void GemmCall::refill() {
                               which % 2 == 0 ? parts_.product.row + i : column_of_b(i));
     });
   }
+  if (!gates_ || !expert_bias_) return;
+  const int owner = reduces(case_.fusion) ? rank() : 0;
+  gates_->fill([&](Index, Index i) { return reference.gate(owner, parts_.product.row + i); });
+  expert_bias_->fill(
+      [&](Index, Index j) { return reference.expert_bias(owner, parts_.product.column + j); });
 }
 
 weft::GemmPlan GemmCall::enqueue(weft::Stream stream) {
@@ -157,6 +167,12 @@ weft::GemmPlan GemmCall::enqueue(weft::Stream stream) {
                   vector(2), vector(3), case_.activation, case_.accumulate, case_.tuning};
   if (gathered_ && case_.gathered && case_.gathered->in_place)
     gemm.a = gathered_->view().part(parts_.held);
+  if (gates_ && expert_bias_) {
+    gemm.epilogue = bench::with_backend(comm_, [&](auto on) {
+      return bench::expert_epilogue<on()>(static_cast<float*>(gates_->view().data),
+                                          static_cast<float*>(expert_bias_->view().data), comm_);
+    });
+  }
   return plan_ = case_.fusion == Fusion::heads ? gemm_all_to_all(gemm, case_.heads, comm_, stream)
                                                : run(case_.fusion, gemm, comm_, stream,
                                                      gathered_ ? &gathered_->view() : nullptr);

@@ -68,6 +68,7 @@ struct GemmCase {
   std::optional<Gathered> gathered{};  ///< Only supplied fusions look at it.
   weft::Heads heads{};
   weft::GemmTuning tuning{};
+  bool custom = false;  ///< It has the epilogue of examples/device/expert.hpp.
 };
 
 std::ostream& operator<<(std::ostream& out, const GemmCase& c);
@@ -107,6 +108,7 @@ class GemmCall {
   TestMatrix a_, b_, out_;
   std::optional<TestMatrix> gathered_;
   std::array<std::optional<TestMatrix>, 4> vectors_;
+  std::optional<TestMatrix> gates_, expert_bias_;
   weft::GemmPlan plan_;
 };
 

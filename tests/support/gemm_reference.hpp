@@ -35,16 +35,25 @@ class GemmReference {
     return (scale ? 1 + value / 2.0 : value) / (case_.activation == weft::Activation::none ? 1 : 8);
   }
 
+  /// Of the custom epilogue. An activation's error must stay small beside the result.
+  [[nodiscard]] double gate(int owner, Index row) const {
+    return 3 + small_integer(hash(call_, 4, owner, row), 2);
+  }
+  [[nodiscard]] double expert_bias(int owner, Index column) const {
+    return small_integer(hash(call_, 5, owner, column), 9) + (gated() ? 1000 : 0);
+  }
+
   /// Of a rank that multiplies this much of K. In a reduction, partial products are rounded to the
   /// output's type, and then summed like any other.
   [[nodiscard]] double result(Index row, Index column, weft::Range k) const {
     if (!reduces(case_.fusion)) {
       const double up = gated() ? finished(row, case_.whole.columns + column, k, 0) : 1;
-      return activated(finished(row, column, k, 0)) * up;
+      return customised(activated(finished(row, column, k, 0)) * up, row, column, 0);
     }
     return weft::visit(case_.result, [&]<class T>(T) {
       const auto partial = [&](int owner) {
-        const double exact = finished(row, column, weft::shard(case_.k, owner, ranks()), owner);
+        const double exact = customised(
+            finished(row, column, weft::shard(case_.k, owner, ranks()), owner), row, column, owner);
         return T(static_cast<bench::Wide<T>>(exact));
       };
       return static_cast<double>(
@@ -61,6 +70,11 @@ class GemmReference {
         std::inner_product(a, a + k.count, b_.begin() + column * case_.k + k.first, 0);
     const double bias = owner == 0 ? vector(2, 0, row) + vector(3, 0, column) : 0;
     return dot * vector(0, owner, row) * vector(1, owner, column) + bias;
+  }
+
+  [[nodiscard]] double customised(double x, Index row, Index column, int owner) const {
+    if (!case_.custom) return x;
+    return gate(owner, row) * (x + expert_bias(owner, column));
   }
 
   [[nodiscard]] double activated(double x) const {

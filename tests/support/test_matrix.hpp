@@ -32,6 +32,8 @@ class TestMatrix {
 
   void fill(const Values& values);
   [[nodiscard]] testing::AssertionResult holds(const Values& values, weft::Stream stream = {});
+  /// Whether it still holds what it was last filled with, or else poison.
+  [[nodiscard]] testing::AssertionResult is_untouched() const { return memory_.matches(); }
   /// To within the type's rounding, and a few roundings in fp32.
   [[nodiscard]] testing::AssertionResult holds_nearly(const Values& expected,
                                                       weft::Stream stream = {});
