@@ -41,7 +41,7 @@ struct Schedule {
   /// Calls `visit(part)` for each store tile of a tile: equally often on every rank, so a part
   /// may be empty.
   template <class Visit>
-  [[gnu::always_inline]] constexpr void for_each_part(const Rect& whole, const Visit& visit) const {
+  WEFT_VISITS constexpr void for_each_part(const Rect& whole, const Visit& visit) const {
     const auto extent = [](Index part, Index in_tile, Index in_product) {
       return std::clamp(static_cast<int>(in_product), 0,
                         std::min(static_cast<int>(part), static_cast<int>(in_tile)));

@@ -4,6 +4,14 @@
 
 #include "weft/shape.hpp"
 
+/// For a loop that calls a kernel's code. On the CPU that must be flattened into each vector
+/// width's copy, which GCC does not reliably do through an always_inline function.
+#if defined(__CUDACC__) || defined(__HIP__)
+#define WEFT_VISITS [[gnu::always_inline]]
+#else
+#define WEFT_VISITS
+#endif
+
 namespace weft::device {
 
 /// An order for the rows of a matrix that is divided among the ranks: in each turn, a strip of rows
@@ -49,7 +57,7 @@ struct Weave {
   /// Calls `visit(offset, run)` for each run of the matrix's rows in some whole turns; `offset`
   /// counts woven rows from their beginning.
   template <class Visit>
-  [[gnu::always_inline]] constexpr void for_each_run(Range woven, const Visit& visit) const {
+  WEFT_VISITS constexpr void for_each_run(Range woven, const Visit& visit) const {
     const int step = strips == 1 ? static_cast<int>(woven.count) : strip_rows;
     for (int offset = 0, shard = 0; offset < woven.count; offset += step) {
       const Range run = strips == 1 ? Range{woven.first, std::min(woven.count, rows - woven.first)}
