@@ -5,8 +5,9 @@
 
 namespace weft {
 
-// A kernel is inlined whole into one of these, and so compiled once for each vector width.
-#ifdef __x86_64__
+// A kernel is inlined whole into one of these, and so compiled once for each vector width. With
+// a sanitizer, that would take minutes.
+#if defined(__x86_64__) && !defined(WEFT_SANITIZED)
 template <class Kernel>
 [[gnu::flatten, gnu::target("avx512f,avx512bw,avx512dq,avx512vl")]] void run_with_avx512(
     const Kernel& kernel, int team) {
@@ -23,7 +24,7 @@ enum class Vectors { widest, baseline };
 
 template <Vectors Width, class Kernel>
 void run_team(const Kernel& kernel, int team) {
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(WEFT_SANITIZED)
   if constexpr (Width == Vectors::widest) {
     if (__builtin_cpu_supports("avx512bw")) return run_with_avx512(kernel, team);
     if (__builtin_cpu_supports("avx2")) return run_with_avx2(kernel, team);

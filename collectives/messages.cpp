@@ -32,7 +32,10 @@ void transfer(Direction direction, const void* data, std::size_t count, Type typ
   const Arguments check(direction == outward ? "send" : "recv", state);
   check.rank("peer", peer);
   const Message plain = message_of("data", data, check.bytes_of("count", count, type), check);
-  const Call call{"send/recv", "", type, {1, static_cast<Index>(count)}};
+  const Call call{.name = "send/recv",
+                  .type = type,
+                  .shape = {1, static_cast<Index>(count)},
+                  .is_pairwise = true};
   const Message message = addressed(plain, peer, direction, state.watchdog->record(call));
   submit(state, {&message, 1}, stream);
 }
@@ -41,7 +44,7 @@ void transfer(Direction direction, const void* data, std::size_t count, Type typ
 class Uneven {
  public:
   Uneven(std::string_view name, Type type, detail::State& state)
-      : state_(state), check_(name, state), call_{name, "", type} {
+      : state_(state), check_(name, state), call_{.name = name, .type = type, .is_pairwise = true} {
     unit_ = check_.bytes_of("an element", 1, type);
   }
 

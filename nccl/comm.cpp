@@ -24,7 +24,7 @@ void Comm::connect(const std::function<Communicator()>& make) {
 }
 
 void Comm::finish_work(std::string_view function) const {
-  guarded(function, [&] { communicator()->flush(); });
+  if (!revoked_) guarded(function, [&] { communicator()->flush(); });
 }
 
 void Comm::close(Work work) {
@@ -39,7 +39,20 @@ void Comm::close(Work work) {
   dispose(std::move(open));
 }
 
+void Comm::revoke() {
+  if (!is_open()) return close(Work::abandoned);
+  revoked_ = true;
+  as_parent()->abort();
+  windows.unshare_all();
+}
+
 std::shared_ptr<Communicator> Comm::communicator() const {
+  const std::scoped_lock lock(mutex_);
+  if (!communicator_ || revoked_) refuse();
+  return communicator_;
+}
+
+std::shared_ptr<Communicator> Comm::as_parent() const {
   const std::scoped_lock lock(mutex_);
   if (!communicator_) refuse();
   return communicator_;
@@ -61,7 +74,8 @@ Result Comm::state() const {
   if (closed_) return Result::success;
   if (failure_) return remember(*failure_);
   if (!communicator_) return Result::in_progress;
-  if (const std::optional<Error> error = communicator_->error()) return remember(*error);
+  if (const std::optional<Error> error = communicator_->error(); error && !revoked_)
+    return remember(*error);
   return settings.blocking || jobs_.empty() ? Result::success : Result::in_progress;
 }
 
@@ -100,7 +114,8 @@ void Comm::run_jobs() {
 }
 
 void Comm::refuse() const {
-  if (closed_) throw Error(ErrorCode::aborted, "comm has been aborted, revoked or destroyed");
+  if (closed_ || revoked_)
+    throw Error(ErrorCode::aborted, "comm has been aborted, revoked or destroyed");
   if (failure_) throw Error(*failure_);
   throw Error(ErrorCode::unsupported,
               "comm is not ready: end its group, and wait until ncclCommGetAsyncError no longer "

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -33,11 +34,16 @@ class Comm : public std::enable_shared_from_this<Comm> {
   void finish_work(std::string_view function) const;
   /// Lets go of the communicator. If its work is abandoned, that ends all waits on it.
   void close(Work work);
+  /// Ends all waits on it and refuses further operations, but leaves it fit to be split or shrunk.
+  void revoke();
 
-  /// These two throw unless it has been connected, and the first also once it is closed.
+  /// These three throw unless it has been connected; the first two also once it is closed, and the
+  /// first once it is revoked.
   [[nodiscard]] std::shared_ptr<Communicator> communicator() const;
+  [[nodiscard]] std::shared_ptr<Communicator> as_parent() const;
   [[nodiscard]] Team world() const;
   [[nodiscard]] bool is_open() const;
+  [[nodiscard]] bool is_revoked() const { return revoked_; }
   /// For ncclCommGetAsyncError. It never waits.
   [[nodiscard]] Result state() const;
 
@@ -62,6 +68,7 @@ class Comm : public std::enable_shared_from_this<Comm> {
   std::shared_ptr<Communicator> communicator_;
   std::optional<Team> world_;
   std::optional<Work> closed_;
+  std::atomic<bool> revoked_ = false;
   std::optional<Error> failure_;
   std::deque<std::packaged_task<void()>> jobs_;  ///< The first is running.
 };

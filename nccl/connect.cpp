@@ -2,9 +2,7 @@
 
 #include "weft/connect.hpp"
 
-#include <algorithm>
-#include <numeric>
-#include <span>
+#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -13,7 +11,6 @@
 #include "nccl/errors.hpp"
 #include "nccl/group.hpp"
 #include "nccl/handles.hpp"
-#include "weft/messages.hpp"
 
 namespace weft::nccl {
 
@@ -51,38 +48,12 @@ Settings child_settings(const Comm& parent, const Config* config) {
   return settings;
 }
 
-std::vector<int> survivors_of(const Team& world, std::span<const int> excluded) {
-  std::vector<int> survivors(world.size);
-  std::iota(survivors.begin(), survivors.end(), 0);
-  for (const int rank : excluded) {
-    require(rank >= 0 && rank < world.size, "excludeRanksList holds a rank that does not exist");
-    require(rank != world.rank, "excludeRanksList holds the caller, but only those who stay call");
-    std::erase(survivors, rank);
-  }
-  return survivors;
-}
-
-/// The first survivor makes an id and passes it on in messages, which need no other rank.
-Communicator connect_survivors(Communicator& parent, const std::vector<int>& survivors,
-                               const Options& options) {
-  UniqueId id;
-  const std::size_t bytes = id.bytes.size();
-  const auto note = parent.allocate_local<std::uint8_t>(bytes);
-  const OwnedStream stream = parent.create_stream();
-  const auto rank = std::ranges::find(survivors, parent.rank()) - survivors.begin();
-  if (rank == 0) {
-    id = unique_id(options);
-    copy_bytes(&id, note.data(), bytes, parent, stream);
-    for (const int peer : std::span(survivors).subspan(1)) {
-      send(note.data(), bytes, peer, parent, stream);
-    }
-  } else {
-    recv(note.data(), bytes, survivors.front(), parent, stream);
-    parent.synchronize(stream);
-    copy_bytes(note.data(), &id, bytes, parent, stream);
-  }
-  parent.synchronize(stream);
-  return connect(id, static_cast<int>(rank), static_cast<int>(survivors.size()), options);
+/// The ranks of a revoked parent meet in a new one first.
+std::optional<Communicator> split(const Comm& parent, std::optional<int> colour, int key,
+                                  const Options& options) {
+  const auto communicator = parent.as_parent();
+  return parent.is_revoked() ? communicator->without({}).split(colour, key, options)
+                             : communicator->split(colour, key, options);
 }
 
 }  // namespace
@@ -130,12 +101,12 @@ Result ncclCommSplit(Comm* handle, int colour, int key, Comm** made, const Confi
     output(made) = nullptr;
     const auto parent = find(handle);
     if (colour == no_colour) {
-      return perform({parent, [=] { std::ignore = parent->communicator()->split({}, key); }});
+      return perform({parent, [=] { std::ignore = split(*parent, {}, key, {}); }});
     }
     const Settings settings = child_settings(*parent, config);
     return perform(birth(*made, settings, parent, [=] {
       // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a colour always gets one.
-      return *parent->communicator()->split(colour, key, settings.options);
+      return *split(*parent, colour, key, settings.options);
     }));
   });
 }
@@ -146,16 +117,18 @@ Result ncclCommShrink(Comm* handle, const int* excluded, int count, Comm** made,
     output(made) = nullptr;
     const auto parent = find(handle);
     require(excluded != nullptr && count > 0, "excludeRanksList is empty");
-    if (flags == shrink_after_abort) {
-      throw Error(ErrorCode::unsupported,
-                  "NCCL_SHRINK_ABORT is not supported; abort comm and connect with a new id");
+    require(flags == 0 || flags == shrink_after_abort, "shrinkFlags is unknown");
+    const std::vector others(excluded, excluded + count);
+    const Team world = parent->world();
+    for (const int rank : others) {
+      require(rank >= 0 && rank < world.size, "excludeRanksList holds a rank that does not exist");
+      require(rank != world.rank,
+              "excludeRanksList holds the caller, but only those who stay call");
     }
-    require(flags == 0, "shrinkFlags is unknown");
-    const auto survivors = survivors_of(parent->world(), std::span(excluded, count));
     const Settings settings = child_settings(*parent, config);
-    return perform(birth(*made, settings, parent, [=] {
-      return connect_survivors(*parent->communicator(), survivors, settings.options);
-    }));
+    if (flags == shrink_after_abort) parent->revoke();
+    return perform(birth(*made, settings, parent,
+                         [=] { return parent->as_parent()->without(others, settings.options); }));
   });
 }
 

@@ -69,8 +69,7 @@ Result ncclCommAbort(Comm* handle) {
 Result ncclCommRevoke(Comm* handle, int flags) {
   return guarded(__func__, [&] {
     require(flags == 0, "revokeFlags must be 0");
-    find(handle)->close(Comm::Work::abandoned);
-    linger(patience_to_abort);
+    find(handle)->revoke();
   });
 }
 

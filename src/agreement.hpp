@@ -2,6 +2,7 @@
 
 #include <array>
 #include <exception>
+#include <new>
 #include <type_traits>
 #include <vector>
 
@@ -29,6 +30,8 @@ auto on_every_rank(const AllGather& all_gather, int ranks, const Step& step) {
   } catch (const std::exception& exception) {
     mine.failed = true;
     if (const auto* error = dynamic_cast<const Error*>(&exception)) mine.code = error->code();
+    if (dynamic_cast<const std::bad_alloc*>(&exception) != nullptr)
+      mine.code = ErrorCode::out_of_memory;
     std::string_view(exception.what()).copy(mine.reason.data(), mine.reason.size() - 1);
   }
   std::vector<Outcome> outcomes(ranks);

@@ -20,8 +20,9 @@ struct Call {
   std::optional<Shape> store_tile{};  ///< Only fused operations have one.
   std::optional<Axis> axis{};
   std::optional<int> root{};
-  int group_size = 1;  ///< The collectives that are launched together.
-  Shape plan{};        ///< What else a fused operation's rounds depend on.
+  int group_size = 1;        ///< The collectives that are launched together.
+  Shape plan{};              ///< What else a fused operation's rounds depend on.
+  bool is_pairwise = false;  ///< It goes in messages, each of which needs only its two ranks.
 
   /// A hash for the flags; never zero.
   [[nodiscard]] std::uint32_t signature() const;

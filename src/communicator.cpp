@@ -43,31 +43,33 @@ Memory Communicator::allocate_bytes(std::size_t count, std::size_t element_bytes
   // An overflowing size must be refused like any other that is too large: by all ranks together.
   const std::size_t most = std::numeric_limits<std::size_t>::max() / 2;
   const std::size_t bytes = count > most / element_bytes ? most : count * element_bytes;
-  try {
-    if (symmetric) return state_->heap.allocate(bytes);
-    return bytes == 0 ? Memory() : state_->device->allocate(bytes);
-  } catch (const Error& cause) {
-    state_->fail_call(concat(symmetric ? "allocate" : "allocate_local", "(count = ", count, ")"),
-                      cause);
+  Memory memory;
+  if (symmetric) {
+    state_->watchdog->host_call(concat("allocate(count = ", count, ")"),
+                                [&] { memory = state_->heap.allocate(bytes); });
+  } else if (bytes > 0) {
+    state_->watchdog->guard(concat("allocate_local(count = ", count, ")"),
+                            [&] { memory = state_->device->allocate(bytes); });
   }
+  return memory;
 }
 
 Registration Communicator::register_memory(void* pointer, std::size_t bytes) {
   const detail::Turn turn(state());
-  try {
-    return state_->heap.register_memory(static_cast<std::byte*>(pointer), bytes);
-  } catch (const Error& cause) {
-    state_->fail_call(concat("register_memory(bytes = ", bytes, ")"), cause);
-  }
+  Registration registration;
+  state_->watchdog->host_call(concat("register_memory(bytes = ", bytes, ")"), [&] {
+    registration = state_->heap.register_memory(static_cast<std::byte*>(pointer), bytes);
+  });
+  return registration;
 }
 
 Registration Communicator::register_alone(void* pointer, std::size_t bytes) {
   const detail::Turn turn(state());
-  try {
-    return state_->heap.register_alone(static_cast<std::byte*>(pointer), bytes);
-  } catch (const Error& cause) {
-    state_->fail_call(concat("register_alone(bytes = ", bytes, ")"), cause);
-  }
+  Registration registration;
+  state_->watchdog->guard(concat("register_alone(bytes = ", bytes, ")"), [&] {
+    registration = state_->heap.register_alone(static_cast<std::byte*>(pointer), bytes);
+  });
+  return registration;
 }
 
 void* Communicator::translate(const void* pointer, int rank) const {

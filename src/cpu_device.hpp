@@ -43,6 +43,7 @@ class CpuDevice : public Device {
   void synchronize(Stream /*stream*/) override {}
   void drain() override {}
   void await_collectives() override {}
+  [[nodiscard]] bool is_quiet() const override { return true; }
   [[nodiscard]] bool is_per_thread(Stream /*stream*/) const override { return false; }
   void follow(Stream /*earlier*/, Stream /*later*/) override {}
   void before_collective(Stream /*stream*/) override {}

@@ -10,6 +10,7 @@ Depot open_depot(Device& device, Segments& segments, Mesh& mesh) {
   Depot depot;
   depot.wire_is_open = network != nullptr && (!shelf_on_gpu || network->reaches_gpu());
   const Index segment = segments.add_open(Depot::bytes * (depot.wire_is_open ? 2 : 1));
+  depot.segment = segment;
   for (const int rank : mesh.neighbours()) {
     depot.shelves.push_back(segments.translate({segment, 0}, rank));
   }

@@ -22,6 +22,7 @@ struct Depot {
   bool wire_is_open = false;      ///< It follows the shelf, so neighbours reach it too.
   device::Desk* desks = nullptr;  ///< Null on one host, where the wire is device memory:
   Memory own_wire{};              ///< this.
+  Index segment = 0;              ///< Of the shelves.
 
   [[nodiscard]] bool is_on_a_shelf(const std::byte* pointer) const {
     return std::ranges::any_of(shelves, [&](const std::byte* shelf) {

@@ -88,6 +88,9 @@ class Device {
   /// Waits for this rank's collectives so far, except those in graphs.
   virtual void await_collectives() = 0;
 
+  /// Whether all its collectives are known to have finished, which one in a graph never is.
+  [[nodiscard]] virtual bool is_quiet() const = 0;
+
   /// Whether the handle means another stream in each thread.
   [[nodiscard]] virtual bool is_per_thread(Stream stream) const = 0;
 

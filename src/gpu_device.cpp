@@ -171,6 +171,10 @@ class GpuDevice final : public Device {
     check(WEFT_GPU(EventSynchronize)(eager_.event), "waiting for the GPU");
   }
 
+  [[nodiscard]] bool is_quiet() const override {
+    return !captured_.recorded && has_happened(eager_.event);
+  }
+
   [[nodiscard]] bool is_per_thread(Stream stream) const override {
     return native(stream) == WEFT_GPU(StreamPerThread);
   }
@@ -203,11 +207,7 @@ class GpuDevice final : public Device {
   void become_sibling(std::uint64_t communicator, int rank,
                       std::function<void(const Error&)> report) override {
     report_ = std::move(report);
-    sibling_.emplace(communicator, rank, [event = eager_.event] {
-      const bool running = WEFT_GPU(EventQuery)(event) == WEFT_GPU(ErrorNotReady);
-      if (running) std::ignore = WEFT_GPU(GetLastError)();
-      return !running;
-    });
+    sibling_.emplace(communicator, rank, [event = eager_.event] { return has_happened(event); });
   }
 
  private:
@@ -221,6 +221,12 @@ class GpuDevice final : public Device {
   };
 
   static StreamHandle native(Stream stream) { return stream.as<StreamHandle>(); }
+
+  static bool has_happened(WEFT_GPU(Event_t) event) {
+    const bool running = WEFT_GPU(EventQuery)(event) == WEFT_GPU(ErrorNotReady);
+    if (running) std::ignore = WEFT_GPU(GetLastError)();
+    return !running;
+  }
 
   /// Zero outside a capture.
   static CaptureId capture_of(Stream stream) {

@@ -63,8 +63,8 @@ class Mesh {
 
  protected:
   [[noreturn]] void lost(int peer) {
-    const int culprit = parting_of(peer).culprit;
-    blamed_ = {static_cast<std::int16_t>(culprit >= 0 ? culprit : peer)};
+    const auto [culprit, disagreed] = parting_of(peer);
+    blamed_ = {static_cast<std::int16_t>(culprit >= 0 ? culprit : peer), disagreed};
     fail(ErrorCode::peer_lost, name(peer), " has died, failed or left",
          culprit >= 0 ? " because of " + name(culprit) : "");
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "src/ledger.hpp"
 #include "weft/device/desk.hpp"
 #include "weft/error.hpp"
 
@@ -52,6 +53,7 @@ class Network {
   [[nodiscard]] virtual std::optional<Fault> fault() const = 0;
   /// The ranks for which transfers have been waiting.
   [[nodiscard]] virtual std::vector<int> late_ranks() const = 0;
+  [[nodiscard]] virtual const Ledger& ledger() const = 0;
   /// As in "tcp/eth0".
   [[nodiscard]] virtual std::string link_to(int rank) = 0;
 };

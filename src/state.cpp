@@ -4,15 +4,18 @@
 #include <utility>
 
 #include "src/agreement.hpp"
+#include "src/bequest.hpp"
 #include "src/peer_access.hpp"
 #include "src/settings.hpp"
 
 namespace weft::detail {
 
-State::State(std::unique_ptr<Device> opened, std::unique_ptr<Mesh> joined, const Machine& agreed,
-             std::size_t heap_limit, Heritage inherited)
+State::State(std::unique_ptr<Device> opened, std::unique_ptr<Mesh> joined,
+             std::unique_ptr<Hotline> line, const Machine& agreed, std::size_t heap_limit,
+             Heritage inherited)
     : device(std::move(opened)),
       mesh(std::move(joined)),
+      hotline(std::move(line)),
       machine(agreed),
       heritage(std::move(inherited)),
       segments(*device, *mesh),
@@ -26,8 +29,8 @@ State::State(std::unique_ptr<Device> opened, std::unique_ptr<Mesh> joined, const
   together(mesh->gatherer(), size(), [&] {
     if (machine.through_host) home = device->allocate_zeroed(bytes);
     if (has_slow_links) side_streams = {device->create_stream(), device->create_stream()};
-    watchdog =
-        std::make_unique<Watchdog>(*device, *mesh, machine.teams, timeout_of(heritage.settings));
+    watchdog = std::make_unique<Watchdog>(*device, *mesh, *hotline, machine.teams,
+                                          timeout_of(heritage.settings));
   });
   std::byte* const mailbox = segments.translate({0, 0}, rank());
   peers = {.rank = mesh->place(),
@@ -45,15 +48,15 @@ State::~State() {
   if (heritage.sibling && std::uncaught_exceptions() > 0) {
     watchdog->report(Error(ErrorCode::aborted, "an exception has ended the communicator"));
   }
-}
-
-void State::fail_call(std::string_view call, const Error& cause) const {
-  const Error error(cause.code(), concat(call, ": ", cause.what()));
-  if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::out_of_memory) {
-    watchdog->report(error);
-    watchdog->check();
-  }
-  throw Error(error);
+  watchdog.reset();
+  // A neighbour reads the shelf after the last meeting of a call. On the CPU its mapping keeps the
+  // pages, but a GPU's memory must not be freed while another process uses it.
+  const bool lends_its_shelf =
+      spans_hosts() && machine.backend != Backend::cpu && !machine.through_host;
+  const auto all_have_gone = hotline->watch_for_the_end_of(mesh->neighbours());
+  hotline.reset();
+  if (lends_its_shelf) bequeath(segments.owner(depot.segment), all_have_gone);
+  settle_bequests();
 }
 
 }  // namespace weft::detail

@@ -3,11 +3,11 @@
 #include <array>
 #include <memory>
 #include <mutex>
-#include <string_view>
 
 #include "src/depot.hpp"
 #include "src/device.hpp"
 #include "src/heap.hpp"
+#include "src/hotline.hpp"
 #include "src/machine.hpp"
 #include "src/mesh.hpp"
 #include "src/segments.hpp"
@@ -26,8 +26,8 @@ struct Heritage {
 /// All that a Communicator owns. The watchdog is destroyed first, and waits for work in flight.
 struct State {
   /// Collective.
-  State(std::unique_ptr<Device> opened, std::unique_ptr<Mesh> joined, const Machine& agreed,
-        std::size_t heap_limit, Heritage inherited);
+  State(std::unique_ptr<Device> opened, std::unique_ptr<Mesh> joined, std::unique_ptr<Hotline> line,
+        const Machine& agreed, std::size_t heap_limit, Heritage inherited);
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State();
@@ -37,12 +37,9 @@ struct State {
   [[nodiscard]] int size() const { return mesh->size(); }
   [[nodiscard]] bool spans_hosts() const { return depot.desks != nullptr; }
 
-  /// Throws `cause` under the name of a call that uses the mesh. Unless it is one that leaves the
-  /// communicator usable, the ranks may be out of step, so it becomes the communicator's error.
-  [[noreturn]] void fail_call(std::string_view call, const Error& cause) const;
-
   std::unique_ptr<Device> device;
   std::unique_ptr<Mesh> mesh;
+  std::unique_ptr<Hotline> hotline;
   Machine machine;
   Heritage heritage;
   Segments segments;
@@ -53,6 +50,7 @@ struct State {
   std::unique_ptr<Watchdog> watchdog;
   device::Peers peers{};
   std::uint64_t identity = 0;  ///< The same on all ranks.
+  UniqueId last_regrouping;    ///< The id by which it last met others in `shrink` or `without`.
   std::mutex turn;             ///< Held by the call in progress.
 };
 

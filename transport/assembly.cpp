@@ -4,11 +4,13 @@
 #include <atomic>
 
 #include "src/agreement.hpp"
+#include "src/bequest.hpp"
 #include "src/identity.hpp"
 #include "src/log.hpp"
 #include "src/placement.hpp"
 #include "src/settings.hpp"
 #include "transport/network_mesh.hpp"
+#include "transport/socket_hotline.hpp"
 #include "transport/socket_mesh.hpp"
 
 namespace weft {
@@ -57,6 +59,7 @@ void warn_once_of_time_slicing(const std::vector<Member>& members, const Member&
 
 Communicator assemble(const AllGather& all_gather, int rank, int size, const DeviceInfo& info,
                       detail::Heritage heritage, Stopwatch stopwatch) {
+  settle_bequests();
   std::unique_ptr<Device> device;
   const std::vector<Member> members = on_every_rank(all_gather, size, [&] {
     device = info.backend == Backend::cpu ? open_cpu() : open_gpu(info);
@@ -70,6 +73,7 @@ Communicator assemble(const AllGather& all_gather, int rank, int size, const Dev
   if (mesh->hosts().count() > 1) {
     mesh = join_network_mesh(all_gather, std::move(mesh), *device, settings);
   }
+  auto hotline = open_socket_hotline(*mesh, settings);
   stopwatch.lap("mesh");
 
   const Member& self = members[rank];
@@ -87,8 +91,9 @@ Communicator assemble(const AllGather& all_gather, int rank, int size, const Dev
       info.index, " (", info.name, "), shared by ", heritage.sharers, ", ", machine.teams,
       " teams");
 
-  auto state = std::make_unique<detail::State>(std::move(device), std::move(mesh), machine,
-                                               least(&Member::heap_limit), heritage);
+  auto state =
+      std::make_unique<detail::State>(std::move(device), std::move(mesh), std::move(hotline),
+                                      machine, least(&Member::heap_limit), heritage);
   state->identity = members[0].nonce;
   if (heritage.sibling) {
     state->device->become_sibling(
@@ -98,6 +103,18 @@ Communicator assemble(const AllGather& all_gather, int rank, int size, const Dev
   stopwatch.lap("memory");
   log(LogLevel::debug, "rank ", rank, " is ready: ", stopwatch.laps());
   return Communicator(std::move(state));
+}
+
+Options child_settings(const Options& options, const detail::State& parent) {
+  const DeviceInfo& device = parent.device->info();
+  const bool other_gpu =
+      device.backend != Backend::cpu && options.device.value_or(device.index) != device.index;
+  if (other_gpu || options.backend.value_or(device.backend) != device.backend) {
+    fail(ErrorCode::invalid_argument,
+         "options name another device, but a rank keeps its own: ", to_string(device.backend),
+         " device ", device.index);
+  }
+  return inherit_settings(options, parent.heritage.settings);
 }
 
 }  // namespace weft

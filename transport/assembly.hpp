@@ -10,4 +10,7 @@ namespace weft {
 Communicator assemble(const AllGather& all_gather, int rank, int size, const DeviceInfo& info,
                       detail::Heritage heritage, Stopwatch stopwatch);
 
+/// The settings of a communicator that is made from `parent`. Throws if an option is wrong.
+Options child_settings(const Options& options, const detail::State& parent);
+
 }  // namespace weft

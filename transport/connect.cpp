@@ -32,6 +32,19 @@ void require_rank_within_size(int rank, int size) {
   }
 }
 
+/// Comes first, and has the same size in every version, so that any two understand each other.
+void require_same_version(const AllGather& all_gather, int size) {
+  using Version = Text<32>;
+  const Version own(WEFT_VERSION);
+  std::vector<Version> all(size);
+  all_gather(&own, all.data(), sizeof(own));
+  for (int rank = 1; rank < size; ++rank) {
+    if (all[rank].str() == all[0].str()) continue;
+    fail(ErrorCode::invalid_argument, "rank 0 runs Weft ", all[0].str(), " and rank ", rank,
+         " Weft ", all[rank].str(), "; install the same version everywhere");
+  }
+}
+
 Introduction introduce(const std::vector<DeviceInfo>& visible, const Options& options) {
   const Backend backend = visible[0].backend;
   if (backend == Backend::cpu) return {backend, describe_seat(visible, 0)};
@@ -76,6 +89,7 @@ Options meeting_settings(const Options& options) {
 Communicator connect(const AllGather& all_gather, int rank, int size, const Options& options) {
   require_rank_within_size(rank, size);
   Stopwatch stopwatch;
+  require_same_version(all_gather, size);
   Options settings;
   std::vector<DeviceInfo> visible;
   const auto introductions = on_every_rank(all_gather, size, [&] {
@@ -93,6 +107,10 @@ Communicator connect(const AllGather& all_gather, int rank, int size, const Opti
                   {settings, assignment.sharers}, std::move(stopwatch));
 }
 
+std::chrono::milliseconds detail::timeout_to_meet(const Options& options) {
+  return timeout_of(meeting_settings(options));
+}
+
 UniqueId unique_id(const Options& options) {
   const Options settings = meeting_settings(options);
   return encode(start_usher(timeout_of(settings), settings.interfaces.value_or("")));
@@ -100,7 +118,7 @@ UniqueId unique_id(const Options& options) {
 
 Communicator connect(const UniqueId& id, int rank, int size, const Options& options) {
   require_rank_within_size(rank, size);
-  Guest guest(decode(id), rank, size, timeout_of(meeting_settings(options)));
+  Guest guest(decode(id), rank, size, detail::timeout_to_meet(options));
   return connect(std::bind_front(&Guest::all_gather, &guest), rank, size, options);
 }
 

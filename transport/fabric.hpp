@@ -66,7 +66,7 @@ inline bool has_rdma_port(const std::string& cards) { return cards.find(':') != 
 
 /// `cards` lists the interfaces to use, or is empty for all. Throws in a build without one.
 std::unique_ptr<Fabric> open_fabric(int rank, const std::string& cards, Backend backend,
-                                    bool with_gpu_memory);
+                                    bool with_gpu_memory, Ledger& ledger);
 
 /// Whether the first card reads and writes the GPU's memory itself.
 bool reaches_gpu_memory(const std::string& cards, Backend backend);

@@ -27,11 +27,14 @@ constexpr std::size_t max_reason_bytes = 16 << 10;
        "; WEFT_TIMEOUT sets the limit");
 }
 
-void receive(const Descriptor& socket, std::span<std::byte> into, Deadline deadline) {
+void receive(const Descriptor& socket, std::span<std::byte> into, Deadline deadline,
+             bool was_served) {
   while (!into.empty()) {
     pollfd answer{socket.number(), POLLIN, 0};
     if (!poll_until({&answer, 1}, deadline)) silent("");
     const auto bytes = stream_socket::receive_some(socket, into);
+    if (!bytes && was_served)
+      fail(ErrorCode::peer_lost, "connect: the id's maker has died or left");
     if (!bytes) spent();
     into = into.subspan(*bytes);
   }
@@ -76,8 +79,9 @@ Guest::Guest(Invitation invitation, int rank, int size, std::chrono::millisecond
 
 void Guest::all_gather(const void* mine, void* all, std::size_t bytes) {
   const Deadline deadline = std::min(deadline_after(timeout_), Deadline::max() - grace) + grace;
+  const bool was_served = socket_.valid();
   // Not earlier: the usher may drop a caller that stays silent while its GPU starts.
-  if (!socket_.valid()) {
+  if (!was_served) {
     socket_ = find_usher(std::array{invitation_.local_address()}, invitation_.greeting, deadline);
     // Anyone can learn the greeting, and take that name on another host.
     if (socket_.valid() && !unix_socket::is_of_this_user(socket_)) socket_ = {};
@@ -91,14 +95,14 @@ void Guest::all_gather(const void* mine, void* all, std::size_t bytes) {
   stream_socket::send(socket_, std::as_bytes(std::span(&request, 1)), deadline);
 
   Reply reply{};
-  receive(socket_, std::as_writable_bytes(std::span(&reply, 1)), deadline);
+  receive(socket_, std::as_writable_bytes(std::span(&reply, 1)), deadline, was_served);
   const bool fits =
       reply.failed != 0 ? reply.bytes <= max_reason_bytes : reply.bytes == size_ * bytes;
   if (reply.countersign != invitation_.countersign || !fits) spent();
   if (reply.failed == 0)
-    return receive(socket_, {static_cast<std::byte*>(all), reply.bytes}, deadline);
+    return receive(socket_, {static_cast<std::byte*>(all), reply.bytes}, deadline, true);
   std::string reason(reply.bytes, ' ');
-  receive(socket_, std::as_writable_bytes(std::span(reason)), deadline);
+  receive(socket_, std::as_writable_bytes(std::span(reason)), deadline, true);
   fail(reply.code, "connect: ", reason);
 }
 

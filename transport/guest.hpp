@@ -19,6 +19,7 @@ class Guest {
 
   /// Collective. Throws if the usher has gone, or finds fault with any of the ranks.
   void all_gather(const void* mine, void* all, std::size_t bytes);
+  void set_timeout(std::chrono::milliseconds timeout) { timeout_ = timeout; }
 
  private:
   Invitation invitation_;

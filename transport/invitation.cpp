@@ -67,6 +67,22 @@ Address Invitation::local_address() const {
   return Address::of(address.name, address.length);
 }
 
+std::vector<Descriptor> listen_near_and_far(Address near,
+                                            const std::optional<std::string>& interfaces,
+                                            std::vector<Address>& far) {
+  std::vector<Descriptor> listeners;
+  check_system(listeners.emplace_back(stream_socket::listen(near)).number(), "naming a socket");
+  if (!interfaces) return listeners;
+  for (Address& address : stream_socket::own_addresses(*interfaces)) {
+    if (far.size() == Invitation::most_addresses) break;
+    Descriptor listener = stream_socket::listen(address);
+    if (!listener.valid()) continue;
+    listeners.push_back(std::move(listener));
+    far.push_back(address);
+  }
+  return listeners;
+}
+
 UniqueId encode(const Invitation& invitation) {
   Layout layout{format, invitation.password, invitation.countersign, invitation.greeting, {}, {},
                 0};

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "transport/stream_socket.hpp"
@@ -24,6 +26,12 @@ struct Invitation {
 
   [[nodiscard]] stream_socket::Address local_address() const;
 };
+
+/// Listens at `near`, and at up to `most_addresses` of the interfaces, if any are given, which it
+/// adds to `far`. An empty list stands for all.
+std::vector<Descriptor> listen_near_and_far(stream_socket::Address near,
+                                            const std::optional<std::string>& interfaces,
+                                            std::vector<stream_socket::Address>& far);
 
 UniqueId encode(const Invitation& invitation);
 /// Throws if these bytes are no id.

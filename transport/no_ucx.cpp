@@ -4,7 +4,7 @@
 namespace weft {
 
 std::unique_ptr<Fabric> open_fabric(int /*rank*/, const std::string& /*cards*/, Backend /*backend*/,
-                                    bool /*with_gpu_memory*/) {
+                                    bool /*with_gpu_memory*/, Ledger& /*ledger*/) {
   fail(ErrorCode::unsupported, "the ranks are on several hosts, but this Weft was built without ",
        "UCX; install it (libucx-dev) and configure with -DWEFT_UCX=ON");
 }

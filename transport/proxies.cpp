@@ -53,7 +53,8 @@ std::vector<Fabric::Address> gather_addresses(const AllGather& all_gather, int r
 }  // namespace
 
 Proxies::Proxies(const AllGather& all_gather, const Mesh& neighbours, const Device& device,
-                 const Options& settings) {
+                 const Options& settings)
+    : ledger_(neighbours.size()) {
   struct Wishes {
     int proxies;
     bool gpu_memory;
@@ -84,7 +85,7 @@ Proxies::Proxies(const AllGather& all_gather, const Mesh& neighbours, const Devi
     std::unique_ptr<Fabric> fabric;
     Fabric::Address address;
     const auto lengths = on_every_rank(all_gather, ranks, [&] {
-      fabric = open_fabric(neighbours.rank(), cards, info.backend, reaches_gpu_);
+      fabric = open_fabric(neighbours.rank(), cards, info.backend, reaches_gpu_, ledger_);
       return (address = fabric->address()).size();
     });
     fabric->learn(gather_addresses(all_gather, ranks, address, std::ranges::max(lengths)));

@@ -27,6 +27,7 @@ class Proxies final : public Network {
   void expect_replays(int proxy) override { all_.at(proxy)->expect_replays(); }
   [[nodiscard]] std::optional<Fault> fault() const override;
   [[nodiscard]] std::vector<int> late_ranks() const override;
+  [[nodiscard]] const Ledger& ledger() const override { return ledger_; }
   [[nodiscard]] std::string link_to(int rank) override { return first().link_to(rank); }
 
   [[nodiscard]] Proxy& first() const { return *all_.front(); }
@@ -34,6 +35,7 @@ class Proxies final : public Network {
   [[nodiscard]] Parting parting_of(int rank) const;
 
  private:
+  Ledger ledger_;
   std::vector<std::unique_ptr<Proxy>> all_;
   bool reaches_gpu_ = false;
 };

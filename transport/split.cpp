@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "src/agreement.hpp"
-#include "src/settings.hpp"
 #include "transport/assembly.hpp"
 
 namespace weft {
@@ -15,16 +14,6 @@ struct Wish {
   int colour;
   int key;
 };
-
-void require_same_device(const Options& options, const DeviceInfo& device) {
-  const bool other_gpu =
-      device.backend != Backend::cpu && options.device.value_or(device.index) != device.index;
-  if (other_gpu || options.backend.value_or(device.backend) != device.backend) {
-    fail(ErrorCode::invalid_argument,
-         "options name another device, but a rank keeps its own: ", to_string(device.backend),
-         " device ", device.index);
-  }
-}
 
 /// The parent's ranks of one colour, in the child's order.
 std::vector<int> members_of(int colour, const std::vector<Wish>& wishes) {
@@ -44,20 +33,11 @@ std::optional<Communicator> Communicator::split(std::optional<int> colour, int k
   detail::State& parent = state();
   const detail::Turn turn(parent);
   Stopwatch stopwatch;
-  // Only a failure of the parent's own mesh is the parent's.
-  const auto on_parent = [&](const auto& step) {
-    try {
-      return step();
-    } catch (const Error& cause) {
-      parent.fail_call("split", cause);
-    }
-  };
-
   detail::Heritage heritage = parent.heritage;
-  const std::vector<Wish> wishes = on_parent([&] {
-    return on_every_rank(parent.mesh->gatherer(), size(), [&] {
-      require_same_device(options, device());
-      heritage.settings = inherit_settings(options, heritage.settings);
+  std::vector<Wish> wishes;
+  parent.watchdog->host_call("split", [&] {
+    wishes = on_every_rank(parent.mesh->gatherer(), size(), [&] {
+      heritage.settings = child_settings(options, parent);
       return Wish{colour.has_value(), colour.value_or(0), key};
     });
   });
@@ -65,8 +45,10 @@ std::optional<Communicator> Communicator::split(std::optional<int> colour, int k
   stopwatch.lap("meeting");
 
   const std::vector<int> members = members_of(*colour, wishes);
+  // Only a failure of the parent's own mesh is the parent's.
   const auto all_gather = [&](const void* mine, void* all, std::size_t bytes) {
-    on_parent([&] { parent.mesh->all_gather_among(members, mine, all, bytes); });
+    parent.watchdog->guard("split",
+                           [&] { parent.mesh->all_gather_among(members, mine, all, bytes); });
   };
   const auto place = std::ranges::find(members, rank()) - members.begin();
   return assemble(all_gather, static_cast<int>(place), static_cast<int>(members.size()), device(),

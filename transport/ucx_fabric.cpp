@@ -34,8 +34,9 @@ ucs_memory_type_t memory_of(Backend backend) {
 
 class UcxFabric final : public Fabric {
  public:
-  UcxFabric(int rank, const std::string& cards, ucs_memory_type_t wire_memory)
+  UcxFabric(int rank, const std::string& cards, ucs_memory_type_t wire_memory, Ledger& ledger)
       : rank_(rank),
+        ledger_(ledger),
         wire_memory_(wire_memory),
         has_rdma_(has_rdma_port(cards)),
         ucx_(cards, wire_memory) {}
@@ -86,6 +87,7 @@ class UcxFabric final : public Fabric {
     if (const ucs_status_t status = peer.gone ? UCS_OK : connect(peer); status != UCS_OK) {
       return blame(transfer, ErrorCode::system, "UCX: " + ucx::describe(status));
     }
+    ledger_.count(transfer.peer, transfer.lane, transfer.sends, false);
     Pending& pending = pending_.emplace_back(Pending{&transfer});
     ucp_request_param_t wishes{};
     wishes.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
@@ -115,6 +117,7 @@ class UcxFabric final : public Fabric {
   }
 
   void sleep(std::chrono::microseconds longest, int bell) override {
+    ledger_.count_rest();
     if (WEFT_UCX(ucp_worker_arm)(worker()) != UCS_OK) return;
     std::array<pollfd, 2> polls{{{ucx_.events, POLLIN, 0}, {bell, POLLIN, 0}}};
     const timespec limit{longest / 1s, (longest % 1s) / 1ns};
@@ -222,6 +225,7 @@ class UcxFabric final : public Fabric {
     const bool agrees = transfer.sends || (seen.sender_tag >> 32 == transfer.signature &&
                                            std::cmp_equal(seen.length, transfer.bytes));
     transfer.done = status == UCS_OK && agrees;
+    ledger_.count(transfer.peer, transfer.lane, transfer.sends, true);
     const bool arrived = status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED;
     if (!transfer.done) blame(transfer, arrived ? ErrorCode::mismatch : ErrorCode::peer_lost);
     return true;
@@ -279,6 +283,7 @@ class UcxFabric final : public Fabric {
   }
 
   int rank_;
+  Ledger& ledger_;
   ucs_memory_type_t wire_memory_;
   bool has_rdma_;
   ucx::Worker ucx_;
@@ -293,9 +298,9 @@ class UcxFabric final : public Fabric {
 }  // namespace
 
 std::unique_ptr<Fabric> open_fabric(int rank, const std::string& cards, Backend backend,
-                                    bool with_gpu_memory) {
-  return std::make_unique<UcxFabric>(rank, cards,
-                                     with_gpu_memory ? memory_of(backend) : UCS_MEMORY_TYPE_HOST);
+                                    bool with_gpu_memory, Ledger& ledger) {
+  return std::make_unique<UcxFabric>(
+      rank, cards, with_gpu_memory ? memory_of(backend) : UCS_MEMORY_TYPE_HOST, ledger);
 }
 
 bool reaches_gpu_memory(const std::string& cards, Backend backend) {

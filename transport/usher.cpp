@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cstring>
 #include <list>
-#include <map>
 #include <thread>
 #include <utility>
 #include <vector>
 
-#include "src/hosts.hpp"
 #include "src/identity.hpp"
 #include "src/log.hpp"
+#include "transport/incoming.hpp"
+#include "transport/round.hpp"
 
 namespace weft {
 
@@ -43,8 +43,7 @@ class Usher {
     Descriptor socket;
     int rank = unknown;
     Deadline must_speak = Deadline::clock::now() + time_to_speak;
-    Request request{};
-    std::size_t heard = 0;  ///< Of its bytes.
+    Incoming<Request> request{};
   };
 
   void serve() {
@@ -68,7 +67,7 @@ class Usher {
     for (const Descriptor& listener : listeners_) {
       if ((event++)->revents != 0) admit(listener);
     }
-    if (size_ > 0 && std::ssize(parts_) == size_) finish_round();
+    if (round_.is_complete()) finish_round();
   }
 
   bool make_room() {
@@ -96,15 +95,10 @@ class Usher {
   }
 
   void hear(Caller& caller) {
-    const Request& request = caller.request;
-    const auto more = stream_socket::receive_some(
-        caller.socket, std::as_writable_bytes(std::span(&caller.request, 1)).subspan(caller.heard));
-    caller.heard = (caller.heard + more.value_or(0)) % sizeof(request);
-    if (more && (*more == 0 || caller.heard > 0)) return;
-    const bool genuine = more && request.password == invitation_.password && request.rank >= 0 &&
-                         request.rank < request.size && request.size <= max_job_ranks &&
-                         request.bytes <= request.data.size();
-    if (genuine) {
+    const Arrival arrival = caller.request.read(caller.socket);
+    if (arrival == Arrival::partial) return;
+    const Request& request = caller.request.message();
+    if (arrival == Arrival::whole && is_genuine(request, invitation_.password)) {
       caller.rank = request.rank;
       take(request);
     } else if (caller.rank == unknown) {
@@ -115,21 +109,8 @@ class Usher {
   }
 
   void take(const Request& request) {
-    if (size_ == 0) {
-      size_ = request.size;
-      deadline_ = Deadline::max();
-    }
-    if (parts_.contains(request.rank)) {
-      fail(ErrorCode::invalid_argument, "two callers say that they are rank ", request.rank);
-    }
-    if (request.size != size_) {
-      fail(ErrorCode::invalid_argument, "size is ", request.size, " on rank ", request.rank,
-           ", but ", size_, " on the ranks before it");
-    }
-    if (!parts_.empty() && parts_.begin()->second.size() != request.bytes) {
-      fail(ErrorCode::mismatch, "rank ", request.rank, " runs another version of Weft");
-    }
-    parts_[request.rank].assign(request.data.data(), request.data.data() + request.bytes);
+    if (!round_.has_guests()) deadline_ = Deadline::max();
+    round_.take(request);
     deadline_ = std::min(deadline_, deadline_after(std::chrono::milliseconds(request.timeout_ms)));
   }
 
@@ -137,19 +118,13 @@ class Usher {
     close_door();
     most_callers_ = -1;
     callers_.remove_if([](const Caller& caller) { return caller.rank == unknown; });
-    std::vector<std::byte> all;
-    for (const auto& [rank, part] : parts_) all.insert(all.end(), part.begin(), part.end());
+    const std::vector<std::byte> all = round_.finish();
     tell_all({invitation_.countersign, 0, {}, all.size()}, all);
-    parts_.clear();
     deadline_ = Deadline::max();
   }
 
   [[noreturn]] void name_the_late() const {
-    std::string late;
-    for (int rank = 0; rank < size_; ++rank) {
-      if (!parts_.contains(rank)) late += concat(late.empty() ? "" : " and ", "rank ", rank);
-    }
-    fail(ErrorCode::timeout, late, " did not arrive; WEFT_TIMEOUT sets the limit");
+    fail(ErrorCode::timeout, round_.absentees(), " did not arrive; WEFT_TIMEOUT sets the limit");
   }
 
   void tell_all(const Reply& reply, std::span<const std::byte> body) const {
@@ -176,27 +151,19 @@ class Usher {
   Deadline deadline_;
   std::list<Caller> callers_;
   std::size_t most_callers_ = -1;  ///< Known once the descriptors have run out.
-  int size_ = 0;
-  std::map<int, std::vector<std::byte>> parts_;  ///< Of this round, by rank.
+  Round round_;
 };
 
 }  // namespace
 
-Invitation start_usher(std::chrono::milliseconds patience, const std::string& interfaces) {
+Invitation start_usher(std::chrono::milliseconds patience,
+                       const std::optional<std::string>& interfaces) {
   Invitation invitation{unix_socket::random_name(),
                         random_bits<Invitation::Secret>(),
                         random_bits<Invitation::Secret>(),
                         {}};
-  std::vector<Descriptor> listeners;
-  stream_socket::Address local = invitation.local_address();
-  check_system(listeners.emplace_back(stream_socket::listen(local)).number(), "naming a socket");
-  for (stream_socket::Address& address : stream_socket::own_addresses(interfaces)) {
-    if (invitation.addresses.size() == Invitation::most_addresses) break;
-    Descriptor listener = stream_socket::listen(address);
-    if (!listener.valid()) continue;
-    listeners.push_back(std::move(listener));
-    invitation.addresses.push_back(address);
-  }
+  auto listeners =
+      listen_near_and_far(invitation.local_address(), interfaces, invitation.addresses);
   std::thread([usher =
                    Usher(std::move(listeners), invitation, deadline_after(patience))]() mutable {
     try {

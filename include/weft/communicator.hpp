@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "weft/buffer.hpp"
 #include "weft/devices.hpp"
@@ -29,7 +30,7 @@ enum class Path {
 
 WEFT_API std::string_view to_string(Path path);
 
-/// A group of ranks with a symmetric heap. Make one with from_mpi, connect or split.
+/// A group of ranks with a symmetric heap. Make one with from_mpi, connect, split or shrink.
 ///
 /// Every rank makes the same collective calls in the same order. Calls from several threads or on
 /// several streams run one after the other, in the order in which they were made.
@@ -58,6 +59,15 @@ class WEFT_API Communicator {
   /// device, and its settings where `options` leaves them out. Either may outlive the other.
   [[nodiscard]] std::optional<Communicator> split(std::optional<int> colour, int key,
                                                   const Options& options = {});
+
+  /// Aborts this communicator, and makes a new one of the survivors, in their order here. All must
+  /// call it, but for those that have died, have destroyed theirs, or are frozen or out of reach.
+  /// It needs no MPI. Devices and settings carry over as in `split`.
+  [[nodiscard]] Communicator shrink(const Options& options = {});
+
+  /// The same for exactly those ranks that are not `excluded`. The others take no part. It leaves
+  /// this communicator as it is, failed or not.
+  [[nodiscard]] Communicator without(const std::vector<int>& excluded, const Options& options = {});
 
   /// Allocates from the symmetric heap. Collective: all ranks ask for the same size, and all get
   /// the memory or the error. Releasing the buffer is local and never waits.
@@ -107,7 +117,8 @@ class WEFT_API Communicator {
   /// process. Communicators that are split off do not inherit this.
   void never_exit() const;
 
-  /// Ends this rank's waits and makes every later call throw. Any thread may call it.
+  /// Ends this rank's waits and makes every later call throw. Any thread may call it; it never
+  /// waits.
   void abort() const;
 
   /// For the library's own use.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <vector>
@@ -36,5 +37,10 @@ WEFT_API Communicator connect(const UniqueId& id, int rank, int size, const Opti
 /// Makes all ranks of a communicator in this process, spread over its GPUs, and returns them in
 /// rank order. Ranks that share a GPU need a stream each.
 WEFT_API std::vector<Communicator> connect_all(int ranks, const Options& options = {});
+
+namespace detail {
+/// For from_mpi. Zero waits for ever.
+WEFT_API std::chrono::milliseconds timeout_to_meet(const Options& options);
+}  // namespace detail
 
 }  // namespace weft

@@ -108,8 +108,6 @@ TEST(Connect, ShrinkNeedsNothingOfTheRanksThatGo) {
   ranks.erase(ranks.begin());
   const int gone = 0;
   Comm* none = nullptr;
-  EXPECT_TRUE(gives(ncclCommShrink(ranks[0]->comm, &gone, 1, &none, nullptr, shrink_after_abort),
-                    Result::invalid_usage, "NCCL_SHRINK_ABORT"));
   EXPECT_TRUE(
       refused(ncclCommShrink(ranks[0]->comm, &ranks[0]->rank, 1, &none, nullptr, 0), "the caller"));
   on_each(ranks, [&](const Rank& self) {

@@ -78,6 +78,47 @@ TEST(Abort, RevokeKeepsTheHandle) {
   EXPECT_TRUE(gives(start_alone(*pair[0]).get(), Result::invalid_usage, "revoked"));
 }
 
+TEST(Abort, SurvivorsShrinkAParentThatHasFailedIsStuckOrIsRevoked) {
+  enum class Parent { failed, stuck, revoked };
+  for (const Parent state : {Parent::failed, Parent::stuck, Parent::revoked}) {
+    Ranks ranks = init_all(3);
+    const auto lost = std::move(ranks[1]);
+    ranks.erase(ranks.begin() + 1);
+    const auto call = start_alone(*ranks[0]);
+    if (state == Parent::failed) {
+      abort(*lost);
+      EXPECT_EQ(state_after(Result::success, ranks[0]->comm), Result::remote_error);
+    }
+    on_each(ranks, [&](const Rank& self) {
+      if (state == Parent::revoked) {
+        EXPECT_OK(ncclCommRevoke(self.comm, 0));
+      }
+      Comm* made = nullptr;
+      const int flags = state == Parent::stuck ? shrink_after_abort : 0;
+      EXPECT_OK(ncclCommShrink(self.comm, &lost->rank, 1, &made, nullptr, flags));
+      const Rank child(made);
+      EXPECT_EQ(child.rank, self.rank / 2);
+      child.expect_sum(1);
+    });
+    call.wait();
+  }
+}
+
+TEST(Abort, ARevokedParentMayBeSplit) {
+  const Ranks ranks = init_all(3);
+  const auto call = start_alone(*ranks[0]);
+  on_each(ranks, [&](const Rank& self) {
+    EXPECT_OK(ncclCommRevoke(self.comm, 0));
+    Comm* made = nullptr;
+    EXPECT_OK(ncclCommSplit(self.comm, self.rank == 1 ? no_colour : 0, 0, &made, nullptr));
+    if (self.rank == 1) return;
+    const Rank child(made);
+    EXPECT_EQ(child.size, 2);
+    child.expect_sum(1);
+  });
+  call.wait();
+}
+
 TEST(AsyncError, NamesAPeerThatHasLeftAndGoesOnHoldingTheStream) {
   const Ranks pair = init_all(2);
   auto call = start_alone(*pair[0]);

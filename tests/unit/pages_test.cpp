@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -56,9 +57,10 @@ TEST(Pages, OnlyPlainPrivateOnesAreMoved) {
   const weft::Memory memory = filled(3 * page, 1);
   std::byte* middle = memory.get() + page;
   const auto movable = [&] { return pages::share(memory.get(), 3 * page).has_value(); };
-  ASSERT_EQ(mlock(middle, page), 0);
+  // Sanitizers make the C library's mlock do nothing.
+  ASSERT_EQ(syscall(SYS_mlock, middle, page), 0);
   EXPECT_FALSE(movable());
-  ASSERT_EQ(munlock(middle, page), 0);
+  ASSERT_EQ(syscall(SYS_munlock, middle, page), 0);
   EXPECT_TRUE(movable());
   ASSERT_EQ(mprotect(middle, page, PROT_READ), 0);
   EXPECT_FALSE(movable());

@@ -56,7 +56,7 @@ constexpr bool streams_into_slots(std::ptrdiff_t bytes) { return bytes > 4096; }
 /// Ordering. A release does not cover them until `finish_streaming` has been called.
 inline void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
   std::size_t done = 0;
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(WEFT_SANITIZED)  // Sanitizers do not see these stores.
   constexpr std::size_t width = sizeof(__m128i);
   done = std::min(-reinterpret_cast<std::uintptr_t>(to) % width, bytes);
   if (done > 0) std::memcpy(to, from, done);
@@ -114,11 +114,12 @@ inline int lowest_bit(std::uint64_t bits) { return std::countr_zero(bits); }
 
 inline float sigmoid(float x) { return 1 / (1 + std::exp(-x)); }
 
-inline constexpr std::uint32_t spins_per_check = 512;
+/// Few, since each yield may cost a time slice on a busy core.
+inline constexpr std::uint32_t spins_per_check = 48;
 
 /// Yields almost at once, because the awaited rank may need this very core.
 inline void relax(std::uint32_t spins) {
-  if (spins > 8 * spins_per_check) {
+  if (spins > 4096) {
     std::this_thread::sleep_for(std::chrono::microseconds(20));
   } else if (spins > 32) {
     std::this_thread::yield();
