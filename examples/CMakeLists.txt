@@ -1,4 +1,4 @@
-foreach(example quick_start transformer_block mlp_training decode_step)
+foreach(example quick_start transformer_block mlp_training decode_step survivor)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE weft::weft MPI::MPI_CXX)
 endforeach()

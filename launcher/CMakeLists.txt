@@ -1,4 +1,4 @@
-add_library(weft_launcher STATIC child.cpp mpirun_command.cpp mps.cpp preload.cpp)
+add_library(weft_launcher STATIC child.cpp keeper.cpp mpirun_command.cpp mps.cpp preload.cpp tally.cpp)
 target_include_directories(weft_launcher PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_launcher PUBLIC PkgConfig::hwloc)
 

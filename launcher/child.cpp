@@ -33,6 +33,7 @@ void become(char* const* words, const Child::Setup& setup) {
     dup2(nowhere, STDOUT_FILENO);
     dup2(nowhere, STDERR_FILENO);
   }
+  if (setup.errors) dup2(*setup.errors, STDERR_FILENO);
   if (setup.input) {
     const int file = memfd_create("input", MFD_CLOEXEC);
     if (pwrite(file, setup.input->data(), setup.input->size(), 0) < 0) return;
@@ -80,7 +81,8 @@ int Child::wait() { return reap(0).value_or(1); }
 std::optional<int> Child::reap(int flags) {
   int status = 0;
   if (!status_ && TEMP_FAILURE_RETRY(waitpid(id_, &status, flags)) == id_) {
-    status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    killed_by_ = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    status_ = killed_by_ != 0 ? 128 + killed_by_ : WEXITSTATUS(status);
   }
   return status_;
 }

@@ -85,6 +85,11 @@ std::vector<std::string> mpirun_command(const Host& host, const Job& job,
   const auto add = [&](const Words& more) { words.insert(words.end(), more.begin(), more.end()); };
   if (host.root) add({"--allow-run-as-root"});
   add(placement(host, job));
+  if (job.survives) {
+    // The last lets MPI_Finalize return without the ranks that have gone.
+    add({"--mca", "orte_abort_on_non_zero_status", "0", "--mca", "orte_allowed_exit_without_sync",
+         "1", "--mca", "async_mpi_finalize", "1"});
+  }
   const std::vector<int> groups = ranks_of_each_group(job);
   for (std::size_t group = 0; group < groups.size(); ++group) {
     if (group > 0) add({":"});

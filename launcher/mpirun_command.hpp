@@ -19,6 +19,7 @@ struct Job {
   std::string host_file{};
   /// How many hosts the ranks pretend to be on, or how many ranks each of those has.
   std::vector<int> simulated_hosts{};
+  bool survives = false;  ///< The end of one rank does not end the others.
   std::vector<std::string> program{};
 
   [[nodiscard]] bool is_local() const { return hosts.empty() && host_file.empty(); }

@@ -6,13 +6,15 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <optional>
 
-#include "launcher/child.hpp"
+#include "launcher/keeper.hpp"
 #include "launcher/mpirun_command.hpp"
 #include "launcher/mps.hpp"
 #include "launcher/preload.hpp"
+#include "launcher/tally.hpp"
 #include "weft/devices.hpp"
 
 // NOLINTBEGIN(concurrency-mt-unsafe): only the main thread touches the environment.
@@ -20,30 +22,6 @@
 namespace weftrun {
 
 namespace {
-
-/// Blocked before any thread exists, so that they all wait for `supervise`.
-sigset_t block_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2}) {
-    sigaddset(&signals, number);
-  }
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
-}
-
-int supervise(Child& mpirun, const sigset_t& signals) {
-  int ended_by = 0;
-  while (!mpirun.poll()) {
-    siginfo_t info{};
-    const int number = sigwaitinfo(&signals, &info);
-    if (number <= 0 || number == SIGCHLD) continue;
-    if (number != SIGUSR1 && number != SIGUSR2) ended_by = number;
-    // The terminal signals mpirun as well, and a second signal makes it skip its clean-up.
-    if (info.si_code != SI_KERNEL) mpirun.signal(number == SIGQUIT ? SIGTERM : number);
-  }
-  return ended_by != 0 ? 128 + ended_by : mpirun.wait();
-}
 
 bool needs_mps(int ranks, const std::vector<weft::DeviceInfo>& devices) {
   const bool user_has_one = std::getenv("CUDA_MPS_PIPE_DIRECTORY") != nullptr;
@@ -67,11 +45,17 @@ int launch(const Job& job) {
       std::cerr << "weftrun: going on without MPS: " << error.what() << '\n';
     }
   }
-  Child mpirun(command, {});
-  return supervise(mpirun, signals);
+  std::optional<Tally> tally;
+  Child::Setup setup;
+  if (job.survives) setup.errors = tally.emplace().input();
+  Child mpirun(command, setup);
+  const int ended_by = supervise(mpirun, signals);
+  if (ended_by != 0) return 128 + ended_by;
+  return tally && mpirun.wait() == 0 ? tally->status() : mpirun.wait();
 }
 
 int run(int argc, char** argv) {
+  if (argc > 2 && std::string_view(argv[1]) == keeper_word) return keep({argv + 2, argv + argc});
   CLI::App app("Starts RANKS processes of PROGRAM through mpirun.", "weftrun");
   Job job;
   app.add_option("-n,--ranks", job.ranks, "Number of processes")
@@ -87,6 +71,8 @@ int run(int argc, char** argv) {
       ->excludes(hosts, file);
   bool nccl = false;
   app.add_flag("--nccl", nccl, "Serve the program's NCCL calls with Weft");
+  app.add_flag("--survive", job.survives,
+               "Let the other ranks go on when one ends, and report each one's status");
   app.footer("PROGRAM [ARGUMENTS...] follow the options.");
   // CLI11 would take the program's own arguments apart, so it sees only the words before them.
   int own = 1;
@@ -99,6 +85,10 @@ int run(int argc, char** argv) {
   CLI11_PARSE(app, own, argv);
   if (own == argc) throw std::invalid_argument("no program given; usage: weftrun -n N PROGRAM");
   if (nccl) job.program = preload_options(WEFT_NCCL_LIBRARY);
+  if (job.survives) {
+    job.program.insert(job.program.end(),
+                       {std::filesystem::read_symlink("/proc/self/exe"), keeper_word});
+  }
   job.program.insert(job.program.end(), argv + own, argv + argc);
   return launch(job);
 }
