@@ -29,7 +29,11 @@ find_package(spdlog REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 include(cmake/gpu.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/library.cmake)
+set_source_files_properties(transport/connect.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
+target_link_options(weft PRIVATE LINKER:-z,nodelete)  # It has exit handlers and detached threads.
 
 if(WEFT_BUILD_PROGRAMS OR WEFT_BUILD_TESTS)
   find_package(CLI11 REQUIRED)

@@ -1,11 +1,15 @@
 find_package(nlohmann_json REQUIRED)
 
-add_executable(weft-bench
-  command_line.cpp connect_case.cpp context.cpp contiguous.cpp cpu_rivals.cpp gemm_case.cpp gemm_share.cpp main.cpp
-  patterns.cpp plain_case.cpp race.cpp random_product.cpp report.cpp strided.cpp traffic.cpp)
-target_include_directories(weft-bench PRIVATE ${PROJECT_SOURCE_DIR})
+# The tests run the soak too.
+add_library(weft_soak OBJECT context.cpp contiguous.cpp gemm_share.cpp patterns.cpp
+  random_product.cpp soak.cpp soak_trial.cpp strided.cpp traffic.cpp)
+target_include_directories(weft_soak PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(weft_soak PUBLIC weft_vendor MPI::MPI_CXX)
+
+add_executable(weft-bench command_line.cpp connect_case.cpp cpu_rivals.cpp gemm_case.cpp main.cpp
+  plain_case.cpp race.cpp report.cpp soak_command.cpp)
 target_link_libraries(weft-bench PRIVATE
-  weft::weft weft_vendor MPI::MPI_CXX CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::openblas)
+  weft::weft weft_soak CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::openblas)
 set_source_files_properties(cpu_rivals.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 set_source_files_properties(patterns.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 

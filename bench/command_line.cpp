@@ -112,6 +112,7 @@ Config for_operation(Config config, const std::string& name, const std::string& 
 
 std::vector<Config> parse_command_line(int argc, char** argv, bool print, int& status) {
   CLI::App app("Checks an operation on random data, then times it.", "weft-bench");
+  app.footer("weft-bench soak --help tells of a long run of random operations.");
   Config config;
   Sweep sweep;
   std::vector<std::string> shapes;

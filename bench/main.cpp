@@ -7,6 +7,7 @@
 #include "bench/bench.hpp"
 #include "bench/gpu.hpp"
 #include "bench/rivals.hpp"
+#include "bench/soak.hpp"
 #include "weft/mpi.hpp"
 
 namespace bench {
@@ -87,8 +88,12 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   int status = EXIT_SUCCESS;
-  const auto configs = bench::parse_command_line(argc, argv, rank == 0, status);
-  if (!configs.empty()) status = bench::run(configs);
+  if (argc > 1 && std::string_view(argv[1]) == "soak") {
+    status = bench::run_soak(argc - 1, argv + 1, rank == 0);
+  } else if (const auto configs = bench::parse_command_line(argc, argv, rank == 0, status);
+             !configs.empty()) {
+    status = bench::run(configs);
+  }
   MPI_Finalize();
   return status;
 }

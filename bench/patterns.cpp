@@ -15,10 +15,10 @@ constexpr Index longest_period = 16381;
 
 template <class T>
 std::vector<std::vector<std::byte>> make_patterns(weft::Op op, const weft::Communicator& comm,
-                                                  Index count) {
+                                                  Index count, std::uint64_t seed) {
   const int ranks = comm.size();
   const Order order(comm);
-  std::mt19937_64 random(fresh_seed());
+  std::mt19937_64 random(seed);
   std::vector patterns(ranks + 1, std::vector<std::byte>(count * sizeof(T)));
   std::vector<T> values(ranks + 1);
   for (Index i = 0; i < count; ++i) {
@@ -33,13 +33,13 @@ std::vector<std::vector<std::byte>> make_patterns(weft::Op op, const weft::Commu
 
 }  // namespace
 
-Patterns::Patterns(const Context& context, std::size_t bytes)
+Patterns::Patterns(const Context& context, std::size_t bytes, std::uint64_t seed)
     : context_(context),
       element_(size_of(context.config.type)),
       count_(static_cast<Index>(bytes) / element_),
       period_(std::clamp<Index>(count_, 1, longest_period)),
       patterns_(weft::visit(context.config.type, [&]<class T>(T) {
-        return make_patterns<T>(context.config.op, context.comm, period_);
+        return make_patterns<T>(context.config.op, context.comm, period_, seed);
       })) {}
 
 void Patterns::fill(void* buffer) const { repeat(patterns_[context_.comm.rank()], buffer); }

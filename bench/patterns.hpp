@@ -13,8 +13,8 @@ namespace bench {
 /// which makes a gigabyte quick to fill and to check.
 class Patterns {
  public:
-  /// Collective. Every buffer that the other functions are given has `bytes` bytes.
-  Patterns(const Context& context, std::size_t bytes);
+  /// All ranks pass the same seed. Every buffer that the other functions are given has `bytes`.
+  Patterns(const Context& context, std::size_t bytes, std::uint64_t seed);
 
   /// With this rank's input.
   void fill(void* buffer) const;

@@ -48,7 +48,7 @@ std::vector<Piece> aggregate(const Config& config, const Workload& workload) {
 Result run_case(const Context& context, const Workload& workload, const Buffers& own) {
   const Config& config = context.config;
   const std::size_t pitch = pitch_of(workload.footprint);
-  const Patterns patterns(context, config.aggregate * pitch);
+  const Patterns patterns(context, config.aggregate * pitch, fresh_seed());
   patterns.fill(own.send.get());
   patterns.poison(own.recv.get());
   Contestants contestants{{"weft", aggregate(context, workload.run, own, pitch, weft_group)}};

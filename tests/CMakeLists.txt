@@ -1,16 +1,18 @@
 find_package(GTest REQUIRED)
 
 # Tests are quick to run and slow to compile.
-add_compile_options($<$<CONFIG:Release>:-O1>)
+if(NOT WEFT_SANITIZE)
+  add_compile_options($<$<CONFIG:Release>:-O1>)
+endif()
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(weft-unit-tests ${unit_sources})
-target_link_libraries(weft-unit-tests PRIVATE weft_objects GTest::gtest_main)
+target_link_libraries(weft-unit-tests PRIVATE weft_objects weft_soak GTest::gtest_main)
 add_test(NAME unit COMMAND weft-unit-tests)
 
 file(GLOB rank_sources CONFIGURE_DEPENDS ranks/*.cpp support/*.cpp)
 add_executable(weft-tests ${rank_sources})
-target_link_libraries(weft-tests PRIVATE weft_objects GTest::gtest MPI::MPI_CXX)
+target_link_libraries(weft-tests PRIVATE weft_objects weft_soak GTest::gtest MPI::MPI_CXX)
 target_compile_options(weft-tests PRIVATE -ffp-contract=off)  # References round every product.
 set_source_files_properties(support/gemm_case.cpp PROPERTIES COMPILE_OPTIONS -O3)  # It multiplies.
 foreach(ranks 1 2 3 4 8)
@@ -46,6 +48,7 @@ set_tests_properties(ignored_error PROPERTIES
 add_test(NAME programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_test(NAME main_job COMMAND weftrun -n 3 $<TARGET_FILE:transformer_block>)
 
+include(failures.cmake)
 include(nccl/tests.cmake)
 
 # MPI and Weft stay on this host, and a test that goes wrong ends soon.

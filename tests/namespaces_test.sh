@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Ranks 0 and 1 run in one network namespace and rank 2 in another, under one host name. They must
-# find that out, sum over the link between, and name each other once it is cut.
+# Ranks 0 and 1 run in one network namespace and rank 2 in another, under one host name, and each
+# has its own IPC namespace. They must find out who is where, sum over the link between, and name
+# the silent host's ranks once it is cut.
 # Usage: namespaces_test.sh FAR_RANK_PROGRAM
 set -euo pipefail
 program=$1
@@ -33,7 +34,8 @@ done
 export WEFT_TIMEOUT=8s UCX_TLS=tcp
 ranks=()
 for rank in 0 1; do
-  WEFT_INTERFACES=near UCX_NET_DEVICES=near "$program" "$folder/id" $rank 3 >"$folder/$rank" &
+  WEFT_INTERFACES=near UCX_NET_DEVICES=near unshare --ipc "$program" "$folder/id" $rank 3 \
+    >"$folder/$rank" &
   ranks+=($!)
 done
 WEFT_INTERFACES=far UCX_NET_DEVICES=far "${afar[@]}" "$program" "$folder/id" 2 3 >"$folder/2" &
@@ -43,5 +45,5 @@ ip link set near down
 wait "${ranks[@]}" || true
 
 cat "$folder"/[012]
-expected=('host 0.*rank 2 \(pid' 'host 0.*rank [02] \(pid' 'host 1.*rank 0 \(pid')
+expected=('host 0.*rank 2 \(pid' 'host 0.*rank 2 \(pid' 'host 1.*rank 0 \(pid')
 for rank in 0 1 2; do [[ $(<"$folder/$rank") =~ ^right.*${expected[rank]} ]] || exit 1; done

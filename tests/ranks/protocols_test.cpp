@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <thread>
 
+#include "bench/soak.hpp"
 #include "src/state.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/messages.hpp"
@@ -102,6 +103,11 @@ TEST(Protocols, CountersWrapAround) {
     Messages messages(comm, list);
     messages.enqueue();
     EXPECT_TRUE(messages.is_exact());
+
+    weft::Communicator other = weft::from_mpi(MPI_COMM_WORLD, {.teams = 2});
+    set_counters(other, start - 100);
+    EXPECT_EQ(bench::Soak(other, start, 64 << 10).run(ranks() <= 3 && on_one_host() ? 1000 : 200),
+              0);
   }
 }
 

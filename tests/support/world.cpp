@@ -9,6 +9,14 @@
 
 #include "src/state.hpp"
 
+// Open MPI loses memory when it starts and when it ends, so leaks are looked for in between.
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define WITH_LEAK_SANITIZER(call) call
+#else
+#define WITH_LEAK_SANITIZER(call)
+#endif
+
 namespace test {
 
 namespace {
@@ -58,7 +66,9 @@ void skew(int call) {
 }  // namespace test
 
 int main(int argc, char** argv) try {
+  WITH_LEAK_SANITIZER(__lsan_disable());
   MPI_Init(&argc, &argv);
+  WITH_LEAK_SANITIZER(__lsan_enable());
   testing::InitGoogleTest(&argc, argv);
   test::default_communicator = weft::from_mpi(MPI_COMM_WORLD);
   test::narrow_communicator = weft::from_mpi(MPI_COMM_WORLD, {.teams = 2});
@@ -69,6 +79,7 @@ int main(int argc, char** argv) try {
     listeners.Append(new test::FailurePrinter);
   }
   const int status = RUN_ALL_TESTS();
+  WITH_LEAK_SANITIZER(__lsan_do_leak_check());
   MPI_Finalize();
 
   // Communicators outlive MPI.

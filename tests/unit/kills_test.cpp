@@ -1,128 +1,108 @@
-// Ranks are killed at random moments. They are processes on the CPU, where that harms nobody else.
+// Ranks are killed at random moments of a soak, and the survivors go on.
 
-#include <algorithm>
-#include <csignal>
-#include <cstdio>
-#include <thread>
+#include <fstream>
 
+#include "bench/soak.hpp"
 #include "tests/support/data.hpp"
-#include "tests/support/forks.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/forked_job.hpp"
 #include "tests/support/leftovers.hpp"
-#include "weft/weft.hpp"
+#include "transport/guest.hpp"
 
 namespace test {
 namespace {
 
 using namespace std::chrono_literals;
+using std::chrono::microseconds;
+using weft::ErrorCode;
 
-constexpr Index largest = 200'000;
+constexpr std::size_t largest = 1 << 20;
 
-enum Verdict { lost_its_peer, wrong_result, other_error };
-
-/// Makes random calls, and checks each that returns.
-class Rank {
- public:
-  Rank(weft::Communicator& comm, int seed) : comm_(comm), dice_(seed) {}
-
-  bool next_call_is_right() {
-    ++call_;
-    const Index count = dice_.between(1, dice_.pick<Index>({10, 3000, largest}));
-    float* const in = (dice_.one_in(2) ? heap_ : ordinary_).data();
-    float* const out = (dice_.one_in(2) ? heap_ : ordinary_).data() + largest;
-    for (Index i = 0; i < count; ++i) in[i] = value(comm_.rank(), i);
-    const int ranks = comm_.size();
-    const int left = (comm_.rank() + ranks - 1) % ranks;
-    switch (dice_.between(0, 3)) {
-      case 0:
-        weft::all_reduce(in, out, count, weft::Op::sum, comm_);
-        return holds(out, count, [&](Index i) { return sum(i); });
-      case 1:
-        weft::all_gather(in, out, count, comm_);
-        return holds(out, count * ranks, [&](Index i) { return value(i / count, i % count); });
-      case 2:
-        weft::group([&] {
-          weft::send(in, count, (comm_.rank() + 1) % ranks, comm_);
-          weft::recv(out, count, left, comm_);
-        });
-        return holds(out, count, [&](Index i) { return value(left, i); });
-      default:
-        const std::vector<weft::bf16> column(in, in + count);
-        const weft::bf16 one(1.0F);
-        weft::gemm_all_reduce({.a = weft::matrix(&one, 1, 1),
-                               .b = weft::matrix(column.data(), 1, count),
-                               .out = weft::matrix(out, 1, count)},
-                              comm_);
-        return holds(out, count, [&](Index i) { return sum(i); });
-    }
+/// Memory that is shared under a name would outlive a rank that is killed.
+void expect_no_named_memory() {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    EXPECT_TRUE(line.find(" rw-s ") == std::string::npos || line.ends_with("(deleted)")) << line;
   }
-
- private:
-  [[nodiscard]] float value(Index rank, Index i) const {
-    return static_cast<float>(small_integer(hash(call_, rank, i), 99));
-  }
-
-  [[nodiscard]] float sum(Index i) const {
-    float total = 0;
-    for (int rank = 0; rank < comm_.size(); ++rank) total += value(rank, i);
-    return total;
-  }
-
-  template <class Expected>
-  static bool holds(const float* got, Index count, const Expected& expected) {
-    for (Index i = 0; i < count; ++i) {
-      if (got[i] != expected(i)) return false;
-    }
-    return true;
-  }
-
-  weft::Communicator& comm_;
-  Dice dice_;
-  int call_ = 0;
-  weft::Buffer<float> heap_ = comm_.allocate<float>((1 + comm_.size()) * largest);
-  weft::Buffer<float> ordinary_ = comm_.allocate_local<float>(heap_.size());
-};
-
-/// The victim dies `delay` after it has connected, so also in the middle of an allocation.
-Verdict run_rank(const weft::UniqueId& id, int rank, int ranks, int seed,
-                 std::optional<std::chrono::microseconds> delay) try {
-  weft::Options options{.backend = weft::Backend::cpu, .timeout = 30s, .teams = 1 + seed % 2};
-#ifdef WEFT_WITH_UCX
-  options.interfaces = "lo";
-  if (seed % 4 >= 2) options.host_id = std::to_string(rank % 2);
-#endif
-  weft::Communicator comm = weft::connect(id, rank, ranks, options);
-  if (delay) {
-    std::thread([sleep = *delay] {
-      std::this_thread::sleep_for(sleep);
-      std::raise(SIGKILL);
-    }).detach();
-  }
-  for (Rank own(comm, seed); own.next_call_is_right();) {
-  }
-  return wrong_result;
-} catch (const weft::Error& error) {
-  if (error.code() == weft::ErrorCode::peer_lost) return lost_its_peer;
-  std::fprintf(stderr, "%s\n", error.what());
-  return other_error;
 }
 
-TEST(Kills, SurvivorsGetAnErrorAndNeverAWrongResult) {
-  const Leftovers leftovers;
-  for (int seed = 0; seed < 40; ++seed) {
-    Dice dice(seed);
-    const auto ranks = static_cast<int>(dice.between(2, 4));
-    const Index victim = dice.between(0, ranks - 1);
-    const std::chrono::microseconds delay(dice.between(0, dice.pick({300, 40'000})));
-    const std::vector<pid_t> children = fork_ranks(ranks, [&](const weft::UniqueId& id, int rank) {
-      return run_rank(id, rank, ranks, seed, rank == victim ? std::optional(delay) : std::nullopt);
-    });
-    ASSERT_EQ(std::ranges::count(children, -1), 0);
-    for (int rank = 0; rank < ranks; ++rank) {
-      EXPECT_EQ(status_of(children[rank]),
-                rank == victim ? W_EXITCODE(0, SIGKILL) : W_EXITCODE(lost_its_peer, 0))
-          << "seed " << seed << ", rank " << rank;
+/// Only an exception ends it, and so it must not be a result that was returned as right.
+void soak_until_a_rank_is_lost(weft::Communicator& comm, int seed) {
+  EXPECT_TRUE(fails(ErrorCode::peer_lost, {}, [&] {
+    for (bench::Soak soak(comm, seed, largest); soak.run(5) == 0;) {
     }
-    ASSERT_TRUE(leftovers.none());
+  }));
+}
+
+void live_through_kills(const ForkedJob& job, weft::Communicator comm, int seed) {
+  Dice dice(hash(seed, 1));
+  const int rank = comm.rank();
+  const int ranks = comm.size();
+  const auto victim = static_cast<int>(dice.between(0, ranks - 1));
+  const microseconds delay(dice.between(0, dice.pick({300, 20'000, 150'000})));
+  expect_no_named_memory();
+  if (rank == victim) job.die_after(delay, rank);
+  soak_until_a_rank_is_lost(comm, seed);
+  const std::string error = await_error(comm);
+  EXPECT_NE(error.find(job.name_of(victim)), std::string::npos) << error;
+  EXPECT_LT(job.time_since_death_of(victim), 1s) << error;
+  // A rank that shrinks aborts, which one that has yet to fail would report instead.
+  job.meet(2 * ranks - 1);
+
+  const bool loses_another = ranks > 2 && dice.one_in(3);
+  const microseconds second_delay(dice.between(0, dice.pick({5000, 100'000})));
+  if (loses_another && rank == (victim + 1) % ranks) job.die_after(second_delay, rank);
+  comm = comm.shrink();
+  if (loses_another && comm.size() == ranks - 1) {
+    soak_until_a_rank_is_lost(comm, seed);
+    comm = comm.shrink();
+  }
+  EXPECT_EQ(comm.size(), ranks - (loses_another ? 2 : 1));
+  EXPECT_EQ(bench::Soak(comm, seed, largest).run(8), 0);
+}
+
+// Each --gtest_repeat takes new seeds.
+TEST(Kills, SurvivorsNameTheVictimGetNoWrongResultAndGoOn) {
+  static int seed = 0;
+  const Leftovers leftovers;
+  for (const int end = seed + 25; seed < end && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    const auto ranks = static_cast<int>(Dice(seed).between(2, 4));
+    ForkedJob job(ranks, all_paths.at(seed % all_paths.size()));
+    job.run([&](const weft::UniqueId& id, int rank) {
+      weft::Options options = job.options(rank);
+      options.teams = 1 + seed % 2;
+      weft::Communicator comm = weft::connect(id, rank, ranks, options);
+      job.meet(ranks);
+      live_through_kills(job, std::move(comm), seed);
+    });
+    EXPECT_TRUE(leftovers.none());
+  }
+}
+
+TEST(Kills, InEveryStepOfStartUpFailTheOthersAndLeaveNothing) {
+  const weft::Path path = all_paths.back();
+  bool has_died = true;
+  for (int last_step = 1; has_died && !HasFailure(); ++last_step) {
+    SCOPED_TRACE(last_step);
+    ForkedJob job(3, path);
+    job.run([&](const weft::UniqueId& id, int rank) {
+      const Leftovers leftovers;
+      try {
+        weft::Guest guest(weft::decode(id), rank, 3, 30s);
+        int steps = 0;
+        const auto all_gather = [&](const void* mine, void* all, std::size_t bytes) {
+          guest.all_gather(mine, all, bytes);
+          if (rank == 2 && ++steps == last_step) job.die(rank);
+        };
+        weft::connect(all_gather, rank, 3, job.options(rank));
+        EXPECT_FALSE(job.has_died(2));
+      } catch (const weft::Error& error) {
+        EXPECT_NE(std::string(error.what()).find("rank 2"), std::string::npos) << error.what();
+      }
+      EXPECT_TRUE(leftovers.none());
+    });
+    has_died = job.has_died(2);
   }
 }
 
