@@ -1,6 +1,7 @@
 // Ranks are killed at random moments of a soak, and the survivors go on.
 
 #include <fstream>
+#include <future>
 
 #include "bench/soak.hpp"
 #include "tests/support/data.hpp"
@@ -42,10 +43,14 @@ void live_through_kills(const ForkedJob& job, weft::Communicator comm, int seed)
   const microseconds delay(dice.between(0, dice.pick({300, 20'000, 150'000})));
   expect_no_named_memory();
   if (rank == victim) job.die_after(delay, rank);
+  // The soak itself may be busy with its reference, and so make no call for a while.
+  auto notice = std::async(std::launch::async, [&] {
+    const std::string error = await_error(comm);
+    EXPECT_NE(error.find(job.name_of(victim)), std::string::npos) << error;
+    EXPECT_LT(job.time_since_death_of(victim), 1s) << error;
+  });
   soak_until_a_rank_is_lost(comm, seed);
-  const std::string error = await_error(comm);
-  EXPECT_NE(error.find(job.name_of(victim)), std::string::npos) << error;
-  EXPECT_LT(job.time_since_death_of(victim), 1s) << error;
+  notice.get();
   // A rank that shrinks aborts, which one that has yet to fail would report instead.
   job.meet(2 * ranks - 1);
 
