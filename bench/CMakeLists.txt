@@ -1,14 +1,17 @@
 find_package(nlohmann_json REQUIRED)
 
+# The tests use the soak and the expert too.
+add_library(weft_soak OBJECT context.cpp contiguous.cpp gemm_share.cpp patterns.cpp
+  random_product.cpp soak.cpp soak_trial.cpp strided.cpp traffic.cpp)
+target_include_directories(weft_soak PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(weft_soak PUBLIC weft_vendor MPI::MPI_CXX)
 add_kernel_library(weft_expert expert_kernels.cpp)
 add_kernel_library(weft_tile_kernels tile_kernels.cpp)
-add_executable(weft-bench
-  command_line.cpp connect_case.cpp context.cpp contiguous.cpp cpu_rivals.cpp gemm_case.cpp gemm_share.cpp main.cpp
-  patterns.cpp plain_case.cpp race.cpp random_product.cpp report.cpp strided.cpp tile_case.cpp
-  traffic.cpp)
-target_include_directories(weft-bench PRIVATE ${PROJECT_SOURCE_DIR})
+
+add_executable(weft-bench command_line.cpp connect_case.cpp cpu_rivals.cpp gemm_case.cpp main.cpp
+  plain_case.cpp race.cpp report.cpp soak_command.cpp tile_case.cpp)
 target_link_libraries(weft-bench PRIVATE weft_expert weft_tile_kernels
-  weft::weft weft_vendor MPI::MPI_CXX CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::openblas)
+  weft::weft weft_soak CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::openblas)
 set_source_files_properties(cpu_rivals.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 set_source_files_properties(patterns.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
