@@ -9,7 +9,7 @@
 
 #include "src/agreement.hpp"
 #include "src/log.hpp"
-#include "transport/unix_socket.hpp"
+#include "src/unix_socket.hpp"
 
 namespace weft {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "src/unix_socket.hpp"
 #include "transport/stream_socket.hpp"
-#include "transport/unix_socket.hpp"
 #include "weft/connect.hpp"
 
 namespace weft {

@@ -7,8 +7,8 @@
 
 #include "src/agreement.hpp"
 #include "src/identity.hpp"
+#include "src/unix_socket.hpp"
 #include "transport/deadline.hpp"
-#include "transport/unix_socket.hpp"
 #include "weft/device/peers.hpp"
 
 namespace weft {

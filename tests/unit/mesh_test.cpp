@@ -2,9 +2,9 @@
 #include <cstring>
 #include <future>
 
+#include "src/unix_socket.hpp"
 #include "tests/support/errors.hpp"
 #include "transport/socket_mesh.hpp"
-#include "transport/unix_socket.hpp"
 
 namespace {
 

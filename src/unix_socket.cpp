@@ -1,4 +1,4 @@
-#include "transport/unix_socket.hpp"
+#include "src/unix_socket.hpp"
 
 #include <algorithm>
 #include <array>
