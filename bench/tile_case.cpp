@@ -31,7 +31,7 @@ Result run_case(const Context& context, std::size_t bytes, const weft::Buffer<st
       {"copy",
        [&] { weft::copy_bytes(from.data(), to.data(), result.bytes, comm, context.stream); }}};
 
-  const Patterns patterns(context, result.bytes);
+  const Patterns patterns(context, result.bytes, fresh_seed());
   patterns.fill(from.data());
   patterns.poison(to.data());
   contestants.at("weft")();
