@@ -81,8 +81,8 @@ Config random_config(Dice& dice, int ranks, bool may_multiply) {
   config.has_product = may_multiply && dice.one_in(16);
   config.collective = config.has_product
                           ? dice.pick({all_reduce, all_gather, reduce_scatter, all_to_all})
-                          : static_cast<Collective>(
-                                dice.between(static_cast<Index>(barrier), std::ssize(kinds) - 1));
+                          : static_cast<Collective>(dice.between(static_cast<Index>(barrier),
+                                                                 static_cast<Index>(all_gather_v)));
   config.name = kind_of(config.collective).name;
   const Axis axis = dice.pick({Axis::rows, Axis::columns});
   if (config.has_product) {

@@ -24,7 +24,7 @@ struct Depot {
   Memory own_wire{};              ///< this.
   Memory contacts{};              ///< A device::Contact for each rank.
   std::shared_ptr<device::PutDesk> put_desk{};
-  Index segment = 0;              ///< Of the shelves.
+  Index segment = 0;  ///< Of the shelves.
 
   [[nodiscard]] bool is_on_a_shelf(const std::byte* pointer) const {
     return std::ranges::any_of(shelves, [&](const std::byte* shelf) {
