@@ -7,21 +7,20 @@ namespace {
 
 using namespace weft::device;
 
-/// A tile is what a warp has in flight at once, and a block has as many warps as it can.
+/// A tile is what a block has in flight at once.
 struct TileMover {
-  using Tiles = TileSchedule<16, TileMove::row_bytes>;
+  using Tiles = TileSchedule<256, TileMove::row_bytes>;
 
   TileMove move;
   Tiles tiles;
 
-  WEFT_DEVICE void operator()(const BlockOf<2 * Block::lanes>& block) const {
-    const auto warp = block.warp();
+  WEFT_DEVICE void operator()(const Block& block) const {
     const int next = (block.rank() + 1) % block.ranks();
-    for (const auto tile : warp.share_of(tiles)) {
+    for (const auto tile : block.share_of(tiles)) {
       if (move.puts) {
-        put(warp, move.from.part(tile), move.to.part(tile), next);
+        put(block, move.from.part(tile), move.to.part(tile), next);
       } else {
-        get(warp, move.from.part(tile), move.to.part(tile), next);
+        get(block, move.from.part(tile), move.to.part(tile), next);
       }
     }
   }
