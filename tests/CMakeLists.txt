@@ -1,9 +1,7 @@
 find_package(GTest REQUIRED)
 
-option(WEFT_LEAN_TESTS "For a build that has no GPU to test on: compile each test's code once" OFF)
-
 # Tests are quick to run and slow to compile.
-if(NOT WEFT_SANITIZE AND NOT WEFT_LEAN_TESTS)
+if(NOT WEFT_SANITIZE)
   add_compile_options($<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
 endif()
 
@@ -14,6 +12,7 @@ add_test(NAME unit COMMAND weft-unit-tests)
 
 add_kernel_library(weft_test_kernels kernels/remote.cpp kernels/tiles.cpp)
 
+option(WEFT_LEAN_TESTS "For a build that has no GPU to test on: compile each test's code once" OFF)
 if(WEFT_LEAN_TESTS)
   set_target_properties(weft-unit-tests PROPERTIES EXCLUDE_FROM_ALL ON)  # They have no GPU code.
   if(gpu STREQUAL "hip")
