@@ -184,9 +184,10 @@ weft::Registration enrol_alone(std::span<int> memory, weft::Communicator& comm =
 TEST(Registration, RanksMayMakeDifferentNumbersAlone) {
   std::ignore = world().allocate<int>(0);  // Peers may still map what had the buffer's address.
   const auto buffer = world().allocate_local<int>((rank() + 4) * block);
-  std::vector<weft::Registration> others;
-  for (int i = 0; i < rank(); ++i)
-    others.push_back(enrol_alone(all_of(buffer).subspan(i * block, block)));
+  std::vector<weft::Registration> others(rank());
+  for (int i = 0; i < rank(); ++i) {
+    others[i] = enrol_alone(all_of(buffer).subspan(i * block, block));
+  }
   const std::span<int> memory = all_of(buffer).last(4 * block);
   weft::Registration registration = enrol_alone(memory);
   expect_peers_reach(&memory.back());
